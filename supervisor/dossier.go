@@ -106,6 +106,3 @@ func (s *Store) rule(ctx context.Context, d *Dossier, last launches.Launch) erro
 	}
 	return nil
 }
-
-// User returns the principal of every stdio server: the account's name.
-func (s *Store) User() string { return s.user }

@@ -84,7 +84,7 @@ func limits(s profiles.Settings) sandbox.Limits {
 // dotfiles folder and, where it lies in a writable grant, our binary.
 func (s *Store) own(writable []string) []string {
 	own := []string{s.config, s.state, s.cache}
-	for _, dir := range []string{s.config, filepath.Dir(s.serverFile("any")), filepath.Join(s.config, "policy.d")} {
+	for _, dir := range []string{s.config, s.serversDir(), filepath.Join(s.config, "policy.d")} {
 		entries, _ := os.ReadDir(dir) // each is absent until it is needed
 		for _, e := range entries {
 			if path := filepath.Join(dir, e.Name()); e.Type() == fs.ModeSymlink && realPath(path) != path {
@@ -97,21 +97,4 @@ func (s *Store) own(writable []string) []string {
 		own = append(own, binary)
 	}
 	return own
-}
-
-// visible implements [interpose.Options.Visible].
-func (l *launch) visible(folder string) (parts []string) {
-	if l.settings.Backend == profiles.BackendNone {
-		return []string{folder}
-	}
-	folder = filepath.Clean(folder)
-	for _, shown := range slices.Concat(l.plan.Read, l.plan.Write, l.plan.Named) {
-		switch {
-		case within(folder, shown), within(folder, realPath(shown)):
-			return []string{folder}
-		case within(shown, folder):
-			parts = append(parts, shown)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(parts)))
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"stockade/profiles"
 	"stockade/supervisor/internal/streamable"
 )
 
@@ -85,24 +84,6 @@ func (s *Store) as(principal string) *Store {
 }
 
 func (s *Store) principalsDir() string { return filepath.Join(s.state, "principals") }
-
-// allHomes returns the private HOMEs that a server has, for every principal.
-func (s *Store) allHomes(name string) (homes []string) {
-	if !profiles.ValidName(name) {
-		return nil
-	}
-	stores := []*Store{s}
-	principals, _ := os.ReadDir(s.principalsDir()) // absent unless something was served
-	for _, principal := range principals {
-		stores = append(stores, s.as(principal.Name()))
-	}
-	for _, store := range stores {
-		if _, err := os.Lstat(store.privateHome(name)); err == nil {
-			homes = append(homes, store.privateHome(name))
-		}
-	}
-	return homes
-}
 
 // connect starts a server as Run does, and returns the host's ends of its pipes.
 func (s *Store) connect(opts Options, hidden []string) (_ io.ReadWriteCloser, err error) {

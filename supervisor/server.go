@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -13,8 +11,6 @@ import (
 
 	"stockade/interpose"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/audit"
-	"stockade/supervisor/internal/ledger"
 )
 
 // Hosts close stdin and send SIGTERM two seconds later. A server gets most of
@@ -133,87 +129,4 @@ func (s *server) end() sandbox.Exit {
 		s.launch.store.stderr.Say("the next start will clean up what is left: " + err.Error())
 	}
 	return exit
-}
-
-// filter returns the options for filtering this copy. Call wait before closing the launch.
-func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func()) {
-	l := s.launch
-	ctx, cancel := context.WithCancel(ctx)
-	var tasks sync.WaitGroup
-	opts = interpose.Options{
-		Settings:  l.settings,
-		Principal: l.store.principal,
-		Ledger:    loggedLedger{l.ledger, l},
-		Policy:    l.policy,
-		Trust:     l.followTrust(ctx, &tasks),
-		Log:       s.logVerdicts(&tasks),
-		Blocked:   s.blockedSince,
-		Visible:   l.visible,
-		Sampler:   sampler{l.settings.SamplingURL, l.host[l.settings.SamplingKey]},
-		Another: func(life context.Context) (interpose.Server, error) {
-			plan := l.plan
-			plan.Publish = nil // the first copy has those ports
-			other, err := l.spawn(life, plan, discard)
-			if err != nil {
-				return nil, err
-			}
-			tasks.Go(func() {
-				select {
-				case <-life.Done():
-				case <-ctx.Done():
-				}
-				other.process.Kill()
-				other.end()
-			})
-			return other, nil
-		},
-	}
-	return opts, func() {
-		cancel()
-		tasks.Wait()
-	}
-}
-
-// discard takes the stderr of a further copy, which would repeat the first one's.
-func discard(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) }
-
-// loggedLedger puts approvals that need no person in the audit log too.
-type loggedLedger struct {
-	*ledger.Server
-	launch *launch
-}
-
-func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
-	err := l.Server.Enrol(approved, held)
-	if err == nil {
-		l.launch.journal.add(audit.Record{
-			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.program.Identity,
-			Message: fmt.Sprintf("%d pinned, %d held", len(approved), len(held)),
-		})
-	}
-	return err
-}
-
-func (l loggedLedger) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
-	err := l.Server.Approve(descriptors, by)
-	for _, d := range descriptors {
-		if err == nil && l.launch.journal.admit() {
-			l.launch.journal.add(decision(l.launch.name, audit.Approved, by, d.Pin))
-		}
-	}
-	return err
-}
-
-// A sampler sends the key to the configured endpoint, and nothing anywhere else.
-type sampler struct{ endpoint, key string }
-
-func (s sampler) RoundTrip(req *http.Request) (*http.Response, error) {
-	if u, err := url.Parse(s.endpoint); err != nil || u.Scheme != req.URL.Scheme || u.Host != req.URL.Host {
-		return nil, fmt.Errorf("%s is not the sampling endpoint", req.URL.Host)
-	}
-	if s.key != "" {
-		req = req.Clone(req.Context())
-		req.Header.Set("Authorization", "Bearer "+s.key)
-	}
-	return http.DefaultTransport.RoundTrip(req)
 }

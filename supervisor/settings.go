@@ -38,9 +38,9 @@ func (l layers) hold() (profiles.Settings, []floor.Breach, error) {
 
 func (s *Store) configFile() string { return filepath.Join(s.config, "config.toml") }
 
-func (s *Store) serverFile(name string) string {
-	return filepath.Join(s.config, "servers", name+".toml")
-}
+func (s *Store) serversDir() string { return filepath.Join(s.config, "servers") }
+
+func (s *Store) serverFile(name string) string { return filepath.Join(s.serversDir(), name+".toml") }
 
 // layers reads the floor and the user's files for a server, or with no name
 // those for all. What cannot be read is left empty.
@@ -88,33 +88,4 @@ func restrictions(stored profiles.Layer) profiles.Layer {
 		}
 	}
 	return narrow
-}
-
-// absolute resolves granted paths as a shell in dir would.
-func (s *Store) absolute(dir string, paths []string) []string {
-	resolved := make([]string, len(paths))
-	for i, path := range paths {
-		switch {
-		case path == "~" || strings.HasPrefix(path, "~/"):
-			resolved[i] = filepath.Join(s.home, path[1:])
-		case filepath.IsAbs(path):
-			resolved[i] = filepath.Clean(path)
-		default:
-			resolved[i] = filepath.Join(dir, path)
-		}
-	}
-	return resolved
-}
-
-// within reports whether path is dir or lies in it.
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
-// realPath follows the links in path, if it exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
 }

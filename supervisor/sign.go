@@ -8,9 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"stockade/interpose"
 	"stockade/supervisor/internal/attest"
@@ -88,24 +85,6 @@ func byKindAndName(a, b interpose.Descriptor) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Digest, b.Digest))
 }
 
-// keyring is the keys in files or, with none, the installed ones. What is
-// revoked on this machine is revoked either way.
-func (s *Store) keyring(files []string) (attest.Store, error) {
-	found, err := s.signatures()
-	if err != nil || len(files) == 0 {
-		return found.all, err
-	}
-	found.all.Keys = slices.DeleteFunc(found.all.Keys, func(k attest.Key) bool { return !k.Revoked })
-	for _, file := range files {
-		keys, err := attest.ReadKeys(file)
-		if err != nil {
-			return attest.Store{}, err
-		}
-		found.all.Keys = append(found.all.Keys, keys...)
-	}
-	return found.all, nil
-}
-
 // Renewable returns a manifest to sign anew, if the signer or a key of the
 // keyring made it. It may have expired.
 func (s *Store) Renewable(file string, signer Signer, keyFiles []string) (Manifest, error) {
@@ -134,66 +113,4 @@ func SignTools(file string, signer Signer) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return text, nil
-}
-
-// A Signature is the check of one signature. docs/signing.md has the statuses.
-type Signature struct {
-	File   string        `json:"file"`
-	Status attest.Status `json:"status"`
-	Detail string        `json:"detail,omitempty"`
-	Key    string        `json:"key,omitempty"` // its file
-
-	Manifest *Manifest          `json:"manifest,omitempty"`
-	Tool     string             `json:"tool,omitempty"`
-	Covers   interpose.Coverage `json:"covers,omitempty"`
-}
-
-// OK reports whether the signature is valid.
-func (v Signature) OK() bool { return v.Status == attest.Valid }
-
-// Verify checks files of manifests or tools, or with none the installed
-// manifests, against the keys in keyFiles or the installed ones.
-func (s *Store) Verify(files, keyFiles []string) ([]Signature, error) {
-	installed, err := s.keyring(keyFiles)
-	if err != nil {
-		return nil, err
-	}
-	all := []Signature{}
-	if len(files) == 0 {
-		for _, m := range installed.Manifests {
-			all = append(all, verifyManifest(installed.Keys, m))
-		}
-	}
-	for _, file := range files {
-		text, err := textfile.Read(file, attest.MaxFile)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, verifyFile(installed.Keys, file, text)...)
-	}
-	return all, nil
-}
-
-func verifyFile(ring attest.Keyring, file string, text []byte) (all []Signature) {
-	var kind struct {
-		Tree string `json:"tree"`
-	}
-	tools, notTools := attest.Tools(text)
-	if err := json.Unmarshal(text, &kind); notTools != nil || err == nil && kind.Tree != "" {
-		m, err := attest.ParseManifest(text)
-		return []Signature{verifyManifest(ring, attest.Filed{Manifest: m, File: file, Err: err})}
-	}
-	for _, tool := range tools {
-		status, key, covers := ring.CheckTool(tool)
-		all = append(all, Signature{File: file, Status: status, Key: key.File, Tool: attest.ToolName(tool), Covers: covers})
-	}
-	return all
-}
-
-func verifyManifest(ring attest.Keyring, m attest.Filed) Signature {
-	if m.Err != nil {
-		return Signature{File: m.File, Status: attest.Malformed, Detail: m.Err.Error()}
-	}
-	status, key := ring.Check(m.Manifest, time.Now())
-	return Signature{File: m.File, Status: status, Key: key.File, Manifest: &m.Manifest}
 }

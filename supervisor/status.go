@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +67,7 @@ func shown(settings profiles.Settings) Settings {
 // Names lists the servers that have been started or have a settings file.
 func (s *Store) Names() ([]string, error) {
 	names, err := s.ledger.Names()
-	files, _ := os.ReadDir(filepath.Dir(s.serverFile("any"))) // absent until the first grant
+	files, _ := os.ReadDir(s.serversDir()) // absent until the first grant
 	for _, f := range files {
 		if name, ok := strings.CutSuffix(f.Name(), ".toml"); ok && profiles.ValidName(name) {
 			names = append(names, name)

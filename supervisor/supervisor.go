@@ -14,13 +14,11 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
-	"stockade/supervisor/internal/plain"
 	"stockade/supervisor/internal/relay"
 )
 
@@ -92,20 +90,7 @@ func (s *Store) Home() string { return s.home }
 // State returns the private folder of what stockade stores.
 func (s *Store) State() string { return s.state }
 
+// User returns the principal of every stdio server: the account's name.
+func (s *Store) User() string { return s.user }
+
 func (s *Store) privateHome(name string) string { return filepath.Join(s.homes, name) }
-
-// Printable spells out what could drive a terminal, start a line or go unseen,
-// as in <U+001B>. Any text in this package's records and errors may need it.
-func Printable(text string) string { return plain.Line(text) }
-
-// CommandLine spells words so that a shell takes each as it is.
-func CommandLine(words ...string) string {
-	const inert = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:@=,+%"
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; word == "" || word[0] == '=' || strings.Trim(word, inert) != "" { // zsh expands =ls
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}

@@ -148,51 +148,7 @@ func (l *launch) followTrust(ctx context.Context, tasks *sync.WaitGroup) func() 
 	return func() interpose.Trust { return current.Load() }
 }
 
-// logVerdicts implements [interpose.Options.Log]. What signatures withhold waits
-// for no review, so it is kept as a problem for status to show.
-func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
-	l := s.launch
-	var once sync.Once
-	return func(e interpose.Event) {
-		l.journal.verdict(e)
-		if forSignature(e.Reason) {
-			once.Do(func() {
-				tasks.Go(func() {
-					l.remember(&s.process.Report, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")()
-				})
-			})
-		}
-	}
-}
-
 // forSignature reports whether a reason to withhold is one that only a signer can remove.
 func forSignature(reason string) bool {
 	return reason == "unsigned" || strings.HasPrefix(reason, "signature_")
-}
-
-// expiryWarning is how long before a manifest expires doctor says so.
-const expiryWarning = 14 * 24 * time.Hour
-
-// checkSignatures is doctor's look at the keys and manifests.
-func (s *Store) checkSignatures() Check {
-	found, err := s.signatures()
-	if err != nil {
-		return Check{"signatures", Broken, err.Error(), "key_unreadable", "Correct or remove the file: no server starts until then."}
-	}
-	var faults, ending []string
-	for _, m := range found.all.Manifests {
-		if v := verifyManifest(found.all.Keys, m); v.Status != attest.Valid {
-			faults = append(faults, m.File+": "+string(v.Status))
-		} else if time.Until(m.Expires) < expiryWarning {
-			ending = append(ending, m.File+" expires on "+m.Expires.Format(time.DateOnly))
-		}
-	}
-	const fix = "Have its signer renew or remove it. To see every manifest:\n  stockade verify"
-	switch {
-	case faults != nil:
-		return Check{"signatures", Weaker, strings.Join(faults, "; "), "manifest_invalid", fix}
-	case ending != nil:
-		return Check{"signatures", Weaker, strings.Join(ending, "; "), "manifest_expiring", fix}
-	}
-	return Check{Name: "signatures", Status: Healthy, Detail: fmt.Sprintf("keys: %d, manifests: %d", len(found.all.Keys), len(found.all.Manifests))}
 }

@@ -2,9 +2,7 @@ package supervisor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"stockade/interpose"
@@ -12,7 +10,6 @@ import (
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/fetch"
 	"stockade/supervisor/internal/floor"
-	"stockade/supervisor/internal/ledger"
 )
 
 // An Update is the difference between a server's locked package and the one
@@ -136,49 +133,4 @@ func (l *launch) switchTo(u *Update, offered *enrolment, consent Consent) error 
 		return nil
 	}
 	return loggedLedger{l.ledger, l}.Approve(signed, interpose.BySignature)
-}
-
-// An enrolment is a ledger to throw away, which keeps what a first use would pin.
-type enrolment struct {
-	*ledger.Server
-	clean, flagged []interpose.Descriptor
-}
-
-func (e *enrolment) Enrol(approved, held []interpose.Descriptor) error {
-	e.clean, e.flagged = approved, held
-	return e.Server.Enrol(approved, held)
-}
-
-// audition lists all that the launch's program offers, as a first use would.
-func (l *launch) audition(ctx context.Context) (*enrolment, error) {
-	if err := l.arm(); err != nil {
-		return nil, err
-	}
-	p := &l.plan
-	p.Read, p.Write, p.PrivateHome, p.Net, p.Publish, p.Blocked = slices.Concat(p.Read, p.Write), nil, "", nil, nil, nil
-	dir, err := l.tree.Scratch()
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	return l.listAll(ctx, dir)
-}
-
-// listAll enrols the program in a ledger of its own, in dir.
-func (l *launch) listAll(ctx context.Context, dir string) (*enrolment, error) {
-	srv, err := l.start(ctx, l.plan)
-	if err != nil {
-		return nil, err
-	}
-	offered := &enrolment{Server: ledger.At(dir).Server(l.name, l.settings.Scope, l.program.Identity)}
-	filter, wait := srv.filter(ctx)
-	filter.Ledger, filter.Log, filter.Settings.FirstUse = offered, func(interpose.Event) {}, profiles.FirstUseTrust
-	filter.Trust = nil // or what an expired manifest lists would be left out
-	_, err = interpose.Inspect(ctx, srv, filter, nil)
-	exit := srv.end()
-	wait()
-	if err != nil && !srv.signalled.Load() && exit.Code != 0 {
-		err = errors.New("it " + l.describe(exit))
-	}
-	return offered, err
 }

@@ -1,0 +1,133 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"stockade/interpose"
+	"stockade/profiles"
+	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/ledger"
+)
+
+// filter returns the options for filtering this copy. Call wait before closing the launch.
+func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func()) {
+	l := s.launch
+	ctx, cancel := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	opts = interpose.Options{
+		Settings:  l.settings,
+		Principal: l.store.principal,
+		Ledger:    loggedLedger{l.ledger, l},
+		Policy:    l.policy,
+		Trust:     l.followTrust(ctx, &tasks),
+		Log:       s.logVerdicts(&tasks),
+		Blocked:   s.blockedSince,
+		Visible:   l.visible,
+		Sampler:   sampler{l.settings.SamplingURL, l.host[l.settings.SamplingKey]},
+		Another: func(life context.Context) (interpose.Server, error) {
+			plan := l.plan
+			plan.Publish = nil // the first copy has those ports
+			other, err := l.spawn(life, plan, discard)
+			if err != nil {
+				return nil, err
+			}
+			tasks.Go(func() {
+				select {
+				case <-life.Done():
+				case <-ctx.Done():
+				}
+				other.process.Kill()
+				other.end()
+			})
+			return other, nil
+		},
+	}
+	return opts, func() {
+		cancel()
+		tasks.Wait()
+	}
+}
+
+// discard takes the stderr of a further copy, which would repeat the first one's.
+func discard(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) }
+
+// loggedLedger puts approvals that need no person in the audit log too.
+type loggedLedger struct {
+	*ledger.Server
+	launch *launch
+}
+
+func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
+	err := l.Server.Enrol(approved, held)
+	if err == nil {
+		l.launch.journal.add(audit.Record{
+			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.program.Identity,
+			Message: fmt.Sprintf("%d pinned, %d held", len(approved), len(held)),
+		})
+	}
+	return err
+}
+
+func (l loggedLedger) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
+	err := l.Server.Approve(descriptors, by)
+	for _, d := range descriptors {
+		if err == nil && l.launch.journal.admit() {
+			l.launch.journal.add(decision(l.launch.name, audit.Approved, by, d.Pin))
+		}
+	}
+	return err
+}
+
+// logVerdicts implements [interpose.Options.Log]. What signatures withhold waits
+// for no review, so it is kept as a problem for status to show.
+func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
+	l := s.launch
+	var once sync.Once
+	return func(e interpose.Event) {
+		l.journal.verdict(e)
+		if forSignature(e.Reason) {
+			once.Do(func() {
+				tasks.Go(func() {
+					l.remember(&s.process.Report, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")()
+				})
+			})
+		}
+	}
+}
+
+// blockedSince implements [interpose.Options.Blocked].
+func (s *server) blockedSince(since time.Time) (hosts []string) {
+	s.process.Settle()
+	w := &s.launch.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range w.recent {
+		if !r.Last.Before(since) {
+			hosts = append(hosts, r.Host)
+		}
+	}
+	return hosts
+}
+
+// visible implements [interpose.Options.Visible].
+func (l *launch) visible(folder string) (parts []string) {
+	if l.settings.Backend == profiles.BackendNone {
+		return []string{folder}
+	}
+	folder = filepath.Clean(folder)
+	for _, shown := range slices.Concat(l.plan.Read, l.plan.Write, l.plan.Named) {
+		switch {
+		case within(folder, shown), within(folder, realPath(shown)):
+			return []string{folder}
+		case within(shown, folder):
+			parts = append(parts, shown)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(parts)))
+}

@@ -1,0 +1,70 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"stockade/profiles"
+	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/floor"
+)
+
+// Release lets a server's claims on tool names lapse now, and keeps its pins.
+func (s *Store) Release(name string) error { return s.ledger.Release(name) }
+
+// Forget drops a server's pins, names and all that waits, so that its next
+// start is a first use. With data it deletes its private HOME too. It returns
+// what it has left in place, which the next program under the name will get.
+func (s *Store) Forget(name string, data bool) (kept []string, err error) {
+	if _, err := floor.Load(); err != nil {
+		return nil, err
+	}
+	homes := s.allHomes(name)
+	if err := s.mustKnow(name); err != nil {
+		// An earlier Forget may have left nothing but the HOME.
+		if len(homes) == 0 || !data {
+			return nil, err
+		}
+	}
+	forgotten := audit.Record{Event: audit.Forgotten}
+	if data {
+		if live := s.launches.Running(name); len(live) > 0 {
+			return nil, fmt.Errorf("%s is running as process %d: stop it in its host before deleting its HOME", name, live[0].PID)
+		}
+		for _, home := range homes {
+			if err := trees.Remove(home); err != nil {
+				return nil, err
+			}
+		}
+		forgotten.Message = "with its HOME"
+	}
+	if err := s.ledger.Forget(name); err != nil {
+		return nil, err
+	}
+	for _, path := range append(homes, s.serverFile(name)) {
+		if _, err := os.Lstat(path); err == nil {
+			kept = append(kept, path)
+		}
+	}
+	return kept, errors.Join(s.launches.Forget(name), s.packages().Forget(name), s.record(name, forgotten))
+}
+
+// allHomes returns the private HOMEs that a server has, for every principal.
+func (s *Store) allHomes(name string) (homes []string) {
+	if !profiles.ValidName(name) {
+		return nil
+	}
+	stores := []*Store{s}
+	principals, _ := os.ReadDir(s.principalsDir()) // absent unless something was served
+	for _, principal := range principals {
+		stores = append(stores, s.as(principal.Name()))
+	}
+	for _, store := range stores {
+		if _, err := os.Lstat(store.privateHome(name)); err == nil {
+			homes = append(homes, store.privateHome(name))
+		}
+	}
+	return homes
+}
