@@ -6,12 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
+
+// inspectPatience is for the handshake and the lists together. No host waits
+// longer for a server, so one that works anywhere meets it.
+const inspectPatience = 60 * time.Second
+
+// ErrSilent is in the error of [Inspect] for a server that did not answer in time.
+var ErrSilent = errors.New("the server is running, but did not answer")
 
 // Inspect plays a host without capabilities behind the same filter as [Run],
 // enrolment included, and then closes the server. It claims no names. If call
@@ -40,14 +48,10 @@ func Inspect(ctx context.Context, server Server, options Options, call *Call) (I
 }
 
 func (f *filter) inspect(ctx context.Context, c *client, call *Call) (Inspection, error) {
-	ask, opening, err := f.openAsHost(ctx, c)
-	if err == nil {
-		_, err = f.viewOf(ctx, ask, opening)
-	}
+	ask, err := f.listAsHost(ctx, c)
 	if err != nil {
 		return Inspection{}, err
 	}
-	sampleResources(ctx, ask, opening)
 	inspection := locked(f, f.inspection)
 	if call == nil {
 		return inspection, nil
@@ -68,10 +72,35 @@ func (f *filter) inspect(ctx context.Context, c *client, call *Call) (Inspection
 	return inspection, err
 }
 
+// listAsHost opens the link and lists all that the server offers.
+func (f *filter) listAsHost(ctx context.Context, c *client) (caller, error) {
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, inspectPatience)
+	defer cancel()
+	ask, opening, err := f.openAsHost(limited, c)
+	if err == nil {
+		_, err = f.viewOf(limited, ask, opening)
+	}
+	if ctx.Err() == nil && timedOut(err) {
+		return nil, fmt.Errorf("%w in %.0f s: it may listen on HTTP unless a flag asks for stdio, or wait for a login, a file or a host",
+			ErrSilent, time.Since(began).Seconds())
+	}
+	if err == nil {
+		sampleResources(limited, ask, opening)
+	}
+	return ask, err
+}
+
+// timedOut reports whether we gave up waiting, or the filter did on our behalf.
+func timedOut(err error) bool {
+	if failure, ok := errors.AsType[*serverError](err); ok {
+		return failure.answer.Body.Get("data").Get("reason").Text() == tooSlow.reason
+	}
+	return errors.Is(err, tooSlow)
+}
+
 // openAsHost tries initialize first, since some servers exit on server/discover.
 func (f *filter) openAsHost(ctx context.Context, c *client) (ask caller, opening raw.Object, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 4*maxHeld)
-	defer cancel()
 	if revisions := f.accepted(legacy); len(revisions) > 0 {
 		opening, err = c.initialize(ctx, revisions[0], raw.Empty)
 		failure, answered := errors.AsType[*serverError](err)

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +62,8 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	if opts.Trace {
 		result.Trace = l.trace(srv)
 	}
-	if err != nil && ctx.Err() == nil && (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.signalled.Load() {
+	died := (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.signalled.Load()
+	if err != nil && ctx.Err() == nil && died && !errors.Is(err, interpose.ErrSilent) { // a silent one ends only when we hang up
 		err = fmt.Errorf("before it had answered, the server %s", l.describe(exit)) // the filter's wording is for a model
 	}
 	if err != nil {
