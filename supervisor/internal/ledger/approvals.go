@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -20,15 +19,11 @@ type Approval struct {
 func (l *Ledger) Approvals(name string) (all []Approval, err error) {
 	err = l.view(func(t *txn) {
 		for at, p := range pins.of(t, name) {
-			if len(p.Versions) == 0 {
-				continue
-			}
-			last := p.Versions[len(p.Versions)-1]
+			last := p.latest()
 			body, _ := bodies.get(t, name, at.id)
-			d := interpose.Descriptor{Pin: interpose.Pin{Kind: p.Kind, Name: p.Name, Digest: last.Digest}, Body: body}
-			all = append(all, Approval{d, last.By, last.At, len(p.Versions) - 1})
+			all = append(all, Approval{interpose.Descriptor{Pin: p.pin(last), Body: body}, last.By, last.At, len(p.Versions) - 1})
 		}
 	})
-	slices.SortFunc(all, func(a, b Approval) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(all, func(a, b Approval) int { return toolsFirst(a.Pin, b.Pin) })
 	return all, err
 }

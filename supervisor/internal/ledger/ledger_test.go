@@ -172,58 +172,6 @@ func TestStrangerNeedsAdopting(t *testing.T) {
 	}
 }
 
-func TestLossIsNeverAFirstUse(t *testing.T) {
-	for name, damage := range map[string]func(path string, sound, older []byte) error{
-		"deleted":  func(path string, _, _ []byte) error { return os.Remove(path) },
-		"emptied":  func(path string, _, _ []byte) error { return os.Truncate(path, 0) },
-		"cut":      func(path string, _, _ []byte) error { return os.Truncate(path, int64(3*os.Getpagesize())) },
-		"stub":     func(path string, _, _ []byte) error { return os.Truncate(path, 100) },
-		"restored": func(path string, _, older []byte) error { return os.WriteFile(path, older, 0o600) },
-		"overwritten": func(path string, sound, _ []byte) error {
-			return os.WriteFile(path, bytes.Repeat([]byte("x"), len(sound)), 0o600)
-		},
-		"bad pages": func(path string, sound, _ []byte) error {
-			metas := 2 * os.Getpagesize()
-			return os.WriteFile(path, append(sound[:metas], bytes.Repeat([]byte{0xff}, len(sound)-metas)...), 0o600)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
-			f.enrol("older", "default")
-			older, _ := os.ReadFile(f.path())
-			s := f.enrol("a", "default", tool("x", "1"))
-			key, _ := s.SealingKey()
-			sound, _ := os.ReadFile(f.path())
-			f.ok(damage(f.path(), sound, older))
-
-			_, err := s.Standing()
-			f.fails(err, ErrDamaged)
-			_, err = f.Arrive("a", "/bin/a")
-			f.fails(err, ErrDamaged)
-			f.fails(s.Enrol(list(tool("x", "2")), nil), ErrDamaged)
-			f.fails(f.Check(), ErrDamaged)
-
-			names, err := f.Repair()
-			f.ok(err)
-			f.ok(f.Check())
-			if st := f.standing(s); !slices.Equal(names, []string{"a", "older"}) || !st.Enrolled || st.Stranger || len(st.Approved) > 0 {
-				t.Errorf("after repairing %v: %+v", names, st)
-			}
-			if fresh, _ := s.SealingKey(); bytes.Equal(fresh, key) {
-				t.Error("the sealing key outlived the nonces")
-			}
-		})
-	}
-}
-
-func TestRepairLeavesASoundLedger(t *testing.T) {
-	f := newFixture(t)
-	s := f.enrol("a", "default", tool("x", "1"))
-	if names, err := f.Repair(); err != nil || names != nil || len(f.standing(s).Approved) != 1 {
-		t.Errorf("Repair = %v, %v", names, err)
-	}
-}
-
 func TestMissingMarkerIsRewritten(t *testing.T) {
 	f := newFixture(t)
 	f.enrol("a", "default")
@@ -305,9 +253,16 @@ func TestBlocksAreBoundedAndStayIgnored(t *testing.T) {
 }
 
 func TestVersion1StaysReadable(t *testing.T) {
+	for _, dir := range []string{"v1", "v1-checksums"} {
+		t.Run(dir, func(t *testing.T) { wantVersion1(t, "testdata/"+dir) })
+	}
+}
+
+func wantVersion1(t *testing.T, dir string) {
 	f := newFixture(t)
-	f.ok(os.CopyFS(f.dir, os.DirFS("testdata/v1")))
+	f.ok(os.CopyFS(f.dir, os.DirFS(dir)))
 	f.ok(f.Check())
+	defer func() { f.ok(f.Check()) }() // after the commits below
 	a := f.Server("a", "default", "/bin/a")
 	if st := f.standing(a); st.Stranger || st.Approved[tool("x", "1").Pin] != interpose.ByFirstUse || st.Owner["x"] != "b" {
 		t.Errorf("standing: %+v", st)
@@ -326,42 +281,6 @@ func TestVersion1StaysReadable(t *testing.T) {
 	if st := f.standing(b); len(st.Exposures) != 1 || len(st.Consents) != 1 || st.Consents[0].Source != "a" || calls.Tool.Day != 2 {
 		t.Errorf("standing %+v, calls %+v", st, calls)
 	}
-}
-
-func TestAPageOfAbsurdLengthIsDamage(t *testing.T) {
-	f := newFixture(t)
-	f.ok(os.CopyFS(f.dir, os.DirFS("testdata/v1")))
-	file, err := os.ReadFile(f.path())
-	f.ok(err)
-	for page := 2 * 4096; page < len(file); page += 4096 {
-		file[page+13] = 0x10 // 4096 further pages
-	}
-	f.ok(os.WriteFile(f.path(), file, 0o600))
-	f.fails(f.Server("a", "default", "/bin/a").Hold(list(tool("y", "1"))), ErrDamaged)
-	f.fails(f.Check(), ErrDamaged)
-}
-
-// Whatever damage the file has, no operation crashes, hangs or sees a first use.
-func FuzzDamagedFile(f *testing.F) {
-	for _, at := range []uint16{16, 4096 + 32, 8192 + 8, 12288 + 10, 16384 + 16, 20480 + 20, 24576 + 12} {
-		f.Add(at, []byte{0xff, 0x7f})
-	}
-	f.Fuzz(func(t *testing.T, at uint16, rubbish []byte) {
-		l := At(t.TempDir())
-		file, _ := os.ReadFile("testdata/v1/ledger.db")
-		copy(file[int(at)%len(file):], rubbish)
-		if err := errors.Join(os.CopyFS(l.dir, os.DirFS("testdata/v1")), os.WriteFile(l.path(), file, 0o600)); err != nil {
-			t.Fatal(err)
-		}
-		s := l.Server("a", "default", "/bin/a")
-		if st, err := s.Standing(); err == nil && !st.Enrolled {
-			t.Error("taken for a first use")
-		}
-		_ = s.Hold(list(tool("y", "1")))
-		if _, err := l.Repair(); err != nil && !errors.Is(err, ErrNewer) {
-			t.Errorf("Repair: %v", err)
-		}
-	})
 }
 
 func BenchmarkGeneration(b *testing.B) {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -49,6 +50,18 @@ var (
 
 func pinID(p interpose.Pin) string { return string(p.Kind) + "/" + hashID(p.Name) }
 
+// toolsFirst is the order in which a person is shown descriptors.
+func toolsFirst(a, b interpose.Pin) int {
+	return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+func (p pinned) pin(a approval) interpose.Pin {
+	return interpose.Pin{Kind: p.Kind, Name: p.Name, Digest: a.Digest}
+}
+
+// latest needs no check: a descriptor that loses its last version is deleted.
+func (p pinned) latest() approval { return p.Versions[len(p.Versions)-1] }
+
 func (p pinned) index(digest string) int {
 	return slices.IndexFunc(p.Versions, func(a approval) bool { return a.Digest == digest })
 }
@@ -57,7 +70,7 @@ func approved(t *txn, server string) map[interpose.Pin]interpose.Approver {
 	all := map[interpose.Pin]interpose.Approver{}
 	for _, p := range pins.of(t, server) {
 		for _, a := range p.Versions {
-			all[interpose.Pin{Kind: p.Kind, Name: p.Name, Digest: a.Digest}] = a.By
+			all[p.pin(a)] = a.By
 		}
 	}
 	return all

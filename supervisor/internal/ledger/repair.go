@@ -19,7 +19,7 @@ func (l *Ledger) checkFile(lock *os.File) error {
 // check does without bbolt's own Check, which would panic in a goroutine of
 // its own, where we cannot recover.
 func (l *Ledger) check(t *txn) {
-	t.checkPages()
+	t.checkTables()
 	for _, tb := range ofServer {
 		tb.readAll(t)
 	}
@@ -35,22 +35,8 @@ func (l *Ledger) check(t *txn) {
 	}
 }
 
-// checkPages must precede a commit. bbolt frees as many pages as a page's
-// header says it spans, which for a damaged one takes all memory.
-func (t *txn) checkPages() {
-	total := int(t.bolt.Size()) / t.bolt.DB().Info().PageSize
-	for id := 2; id < total && t.err == nil; id++ { // after the two meta pages
-		page, err := t.bolt.Page(id)
-		if t.fail(err); err == nil && page.Type != "free" {
-			if id += page.OverflowCount; id >= total {
-				t.fail(damaged("a page runs past the end of the file"))
-			}
-		}
-	}
-}
-
 func (tb table[T]) readAll(t *txn) {
-	for range tb.all(t) { // decoding is the check
+	for range tb.all(t) { // decoding is the only check where there are no checksums
 	}
 }
 

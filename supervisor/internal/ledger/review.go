@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -79,6 +78,14 @@ func (l *Ledger) Entry(name string) (e Entry, err error) {
 	return e, err
 }
 
+// unapproved sets a descriptor beside the version that was approved last, if any was.
+func unapproved(t *txn, server string, d interpose.Descriptor) Item {
+	if body, found := bodies.get(t, server, pinID(d.Pin)); found {
+		return Item{Descriptor: d, Reason: "pin_changed", Approved: body}
+	}
+	return Item{Descriptor: d, Reason: "pin_new"}
+}
+
 // scan adds findings. They are not stored, so they are those of today's rules.
 func (item *Item) scan() {
 	if item.Reason != "pin_new" && item.Reason != "pin_changed" {
@@ -97,19 +104,15 @@ func (l *Ledger) entry(t *txn, name string) Entry {
 	for _, p := range pins.of(t, name) {
 		e.Pinned[p.Kind]++
 	}
-	for at, w := range held.of(t, name) {
-		item := Item{Descriptor: w.Descriptor, Reason: "pin_new", Since: w.Since}
-		if body, found := bodies.get(t, name, at.id); found {
-			item.Reason, item.Approved = "pin_changed", body
-		}
+	for _, w := range held.of(t, name) {
+		item := unapproved(t, name, w.Descriptor)
+		item.Since = w.Since
 		if w.Program != r.Program {
 			item.Program = w.Program
 		}
 		e.Pending = append(e.Pending, item)
 	}
-	slices.SortFunc(e.Pending, func(a, b Item) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) // tools first
-	})
+	slices.SortFunc(e.Pending, func(a, b Item) int { return toolsFirst(a.Pin, b.Pin) })
 	if s, found := strangers.get(t, name, ""); found {
 		was, _ := json.Marshal(r.Program) // a string always encodes
 		item := Item{Descriptor: subject(KindProgram, s.Program), Reason: "program_changed", Approved: was, Since: s.Since}

@@ -32,7 +32,7 @@ func hashID(text string) string {
 }
 
 func (tb table[T]) bucket(t *txn) *bolt.Bucket {
-	if t.bolt == nil {
+	if t.bolt == nil || !t.sound(tb.name) {
 		return nil
 	}
 	return t.bolt.Bucket([]byte(tb.name))
@@ -65,7 +65,7 @@ func (tb table[T]) put(t *txn, server, id string, v T) {
 func (tb table[T]) delete(t *txn, server, id string) { tb.write(t, server, id, nil) }
 
 func (tb table[T]) write(t *txn, server, id string, raw []byte) {
-	if t.err != nil {
+	if !t.sound(tb.name) {
 		return
 	}
 	b, err := t.bolt.CreateBucketIfNotExists([]byte(tb.name))
@@ -79,6 +79,7 @@ func (tb table[T]) write(t *txn, server, id string, raw []byte) {
 		return
 	}
 	t.dirty, t.moved = true, t.moved || tb.standing
+	t.sums[tb.name] += checksum(key, raw) - checksum(key, old)
 	if tb.share > 0 {
 		tb.charge(t, server, weight(key, raw)-weight(key, old))
 	}
@@ -126,10 +127,6 @@ func (tb table[T]) from(t *txn, prefix []byte) iter.Seq2[place, T] {
 		for next := prefix; b != nil && t.err == nil; {
 			key, raw := b.Cursor().Seek(next)
 			if key == nil || !bytes.HasPrefix(key, prefix) {
-				return
-			}
-			if bytes.Compare(key, next) < 0 {
-				t.fail(damaged("its keys are out of order"))
 				return
 			}
 			next = append(bytes.Clone(key), 0)

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 
 	"stockade/interpose"
@@ -15,27 +14,21 @@ func (l *Ledger) Compare(name string, offered []interpose.Descriptor) (changes [
 		pinned, ids := approved(t, name), map[string]bool{}
 		for _, d := range offered {
 			ids[pinID(d.Pin)] = true
-			if pinned[d.Pin] != "" {
-				continue
+			if pinned[d.Pin] == "" {
+				changes = append(changes, unapproved(t, name, d))
 			}
-			item := Item{Descriptor: d, Reason: "pin_new"}
-			if body, found := bodies.get(t, name, pinID(d.Pin)); found {
-				item.Reason, item.Approved = "pin_changed", body
-			}
-			changes = append(changes, item)
 		}
 		for at, p := range pins.of(t, name) {
 			if !ids[at.id] {
-				removed = append(removed, interpose.Pin{Kind: p.Kind, Name: p.Name, Digest: p.Versions[len(p.Versions)-1].Digest})
+				removed = append(removed, p.pin(p.latest()))
 			}
 		}
 	})
 	for i := range changes {
 		changes[i].scan()
 	}
-	order := func(a, b interpose.Pin) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) }
-	slices.SortStableFunc(changes, func(a, b Item) int { return order(a.Pin, b.Pin) })
-	slices.SortFunc(removed, order)
+	slices.SortStableFunc(changes, func(a, b Item) int { return toolsFirst(a.Pin, b.Pin) })
+	slices.SortFunc(removed, toolsFirst)
 	return changes, removed, err
 }
 
@@ -50,18 +43,12 @@ func (s *Server) Retire(offered, approve []interpose.Descriptor) error {
 		for _, d := range offered {
 			digests[d.Pin], ids[pinID(d.Pin)] = true, true
 		}
-		old := map[string]pinned{} // a table must not change under its cursor
 		for at, p := range pins.of(t, s.name) {
-			old[at.id] = p
-		}
-		for id, p := range old {
-			p.Versions = slices.DeleteFunc(p.Versions, func(a approval) bool {
-				return !digests[interpose.Pin{Kind: p.Kind, Name: p.Name, Digest: a.Digest}]
-			})
+			p.Versions = slices.DeleteFunc(p.Versions, func(a approval) bool { return !digests[p.pin(a)] })
 			if len(p.Versions) > 0 {
-				pins.put(t, s.name, id, p)
-			} else if pins.delete(t, s.name, id); !ids[id] {
-				bodies.delete(t, s.name, id) // else a review compares the change with it
+				pins.put(t, s.name, at.id, p)
+			} else if pins.delete(t, s.name, at.id); !ids[at.id] {
+				bodies.delete(t, s.name, at.id) // else a review compares the change with it
 			}
 		}
 		held.clear(t, s.name)

@@ -1,0 +1,124 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"stockade/supervisor/internal/filelock"
+)
+
+// A txn is one transaction. Its first error sticks and undoes all of it, so
+// that the code in between can read as if nothing failed.
+type txn struct {
+	bolt    *bolt.Tx // nil when reading a ledger that was never written
+	pages   *pages
+	sums    map[string]uint32 // of the tables that were checked, with our changes
+	header  header
+	now     time.Time
+	err     error
+	dirty   bool     // something must be committed
+	moved   bool     // some server's standing changed
+	unmark  []string // markers to remove before the commit
+	marking []marker // markers to write after it
+}
+
+func (t *txn) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// transact runs fn on the file, and may write if given the exclusive lock.
+func (l *Ledger) transact(lock *os.File, fn func(*txn)) (err error) {
+	mode := os.O_RDWR
+	if lock == nil {
+		mode = os.O_RDONLY
+	}
+	file, err := os.OpenFile(l.path(), mode, 0)
+	if err != nil {
+		return fmt.Errorf("opening stockade's ledger: %w", err)
+	}
+	defer filelock.Release(file) // if bbolt did not get as far
+	// bbolt panics at what it does not expect, and faults if the file shrinks under it.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(cause)
+		}
+	}()
+	t := &txn{sums: map[string]uint32{}}
+	if t.pages, err = readPages(file); err != nil {
+		return err
+	}
+	db, err := open(file, lock == nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }() // a commit has synced already
+	if t.bolt, err = db.Begin(lock != nil); err != nil {
+		return err
+	}
+	defer func() { _ = t.bolt.Rollback() }() // fails only after a commit
+
+	if t.readHeader(); t.err == nil {
+		t.tick(l.clock())
+		fn(t)
+	}
+	if t.err != nil || lock == nil {
+		return t.err
+	}
+	return l.commit(t, lock)
+}
+
+func open(file *os.File, readOnly bool) (*bolt.DB, error) {
+	db, err := bolt.Open(file.Name(), 0, &bolt.Options{
+		ReadOnly: readOnly,
+		Timeout:  patience,
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+	})
+	if _, system := errors.AsType[syscall.Errno](err); system {
+		return nil, fmt.Errorf("opening stockade's ledger: %w", err)
+	} else if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, ErrLocked
+	} else if err != nil {
+		return nil, damaged(err)
+	}
+	return db, nil
+}
+
+func (t *txn) tick(now reading) {
+	t.header.Clock = t.header.Clock.advance(now)
+	t.now = t.header.Clock.Ledger
+}
+
+func (l *Ledger) commit(t *txn, lock *os.File) error {
+	// The generation moves first. Whoever sees that waits for our lock, so
+	// even a kill right after the commit hides the change from nobody.
+	if t.moved {
+		t.fail(moveGeneration(lock))
+	}
+	for _, name := range t.unmark {
+		t.fail(l.unmark(name))
+	}
+	if t.dirty {
+		if t.fail(t.writeHeader()); t.err == nil {
+			t.fail(t.bolt.Commit())
+		}
+	}
+	for _, m := range t.marking {
+		if t.err == nil {
+			t.fail(l.mark(m))
+		}
+	}
+	if t.err != nil {
+		return fmt.Errorf("writing stockade's ledger: %w", t.err)
+	}
+	return nil
+}
