@@ -46,6 +46,23 @@ func fitArguments(t *turn, r *request) (err error) {
 			fitted, err = s.Fit(arguments, t.Settings.Arguments == profiles.ArgumentsCoerce)
 		}
 	})
+	if err != nil {
+		return t.unfit(r, err)
+	}
+	if len(fitted.Dropped) > 0 {
+		t.logRequest(r, Changed, "arguments_dropped", clip(strings.Join(fitted.Dropped, ", ")))
+	}
+	if len(fitted.Coerced) > 0 {
+		t.logRequest(r, Changed, "arguments_coerced", clip(strings.Join(fitted.Coerced, ", ")))
+	}
+	if len(fitted.Dropped)+len(fitted.Coerced) > 0 {
+		r.Body.Set("arguments", fitted.Value)
+	}
+	return nil
+}
+
+// unfit decides on a call whose arguments were not shown to fit.
+func (t *turn) unfit(r *request, err error) error {
 	tool := called(KindTool, r.target.public)
 	switch {
 	case errors.Is(err, schema.ErrMalformed):
@@ -54,16 +71,8 @@ func fitArguments(t *turn, r *request) (err error) {
 		return nil
 	case errors.As(err, new(*schema.Mismatch)):
 		return &refusal{reason: "invalid_arguments", message: fmt.Sprintf("%s was not called, as its arguments do not fit its schema: %v.", tool, err)}
-	case err != nil:
-		return &refusal{reason: "schema_unusable", message: fmt.Sprintf("%s was not called: %v. The user's `arguments` setting decides whether that matters.", tool, err)}
 	}
-	for reason, paths := range map[string][]string{"arguments_dropped": fitted.Dropped, "arguments_coerced": fitted.Coerced} {
-		if len(paths) > 0 {
-			r.Body.Set("arguments", fitted.Value)
-			t.logRequest(r, Changed, reason, clip(strings.Join(paths, ", ")))
-		}
-	}
-	return nil
+	return &refusal{reason: "schema_unusable", message: fmt.Sprintf("%s was not called: %v. The user's `arguments` setting decides whether that matters.", tool, err)}
 }
 
 // checkOutput only logs: a result is the user's data, and the host checks it too.

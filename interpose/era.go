@@ -56,7 +56,7 @@ func (t *turn) checkModern(r *request, meta raw.Object) error {
 	switch {
 	case !version.IsString() || !capabilities.IsObject():
 		return badParams("missing_meta", "The request needs "+wire.MetaVersion+" and "+wire.MetaCapabilities+" in its _meta, or a connection opened with initialize.")
-	case version.Text() != modernRevision || !t.accepts(modernRevision):
+	case !version.Is(modernRevision) || !t.accepts(modernRevision):
 		return t.unsupported(version, modern)
 	}
 	if err := t.checkMethod(hostRequests, r.Method, modern); err != nil {
@@ -95,12 +95,12 @@ func (f *filter) unsupported(requested raw.Value, in era) *refusal {
 func checkShape(_ *turn, r *request, res *result) error {
 	kind := res.Get("resultType")
 	switch {
-	case r.modern && kind.Text() == "input_required" && multiRound(r.Method):
-	case r.modern && kind.Text() == "task" && r.Method == "tools/call":
+	case r.modern && kind.Is("input_required") && multiRound(r.Method):
+	case r.modern && kind.Is("task") && r.Method == "tools/call":
 		if !r.capabilities.Get("extensions", wire.ExtensionTasks).IsObject() {
 			return lacksTasks()
 		}
-	case kind.Given() && kind.Text() != "complete":
+	case kind.Given() && !kind.Is("complete"):
 		return badResult("its resultType is not one that this request can have")
 	case r.modern && r.Method == "tasks/get":
 	case res.Get("inputRequests").Given() || res.Get("requestState").Given():
@@ -112,10 +112,5 @@ func checkShape(_ *turn, r *request, res *result) error {
 
 // withoutOurMeta keeps a server from speaking in stockade's name.
 func withoutOurMeta(meta raw.Value) raw.Value {
-	o := meta.Object()
-	kept := slices.DeleteFunc(slices.Clone(o), func(m raw.Member) bool { return strings.HasPrefix(strings.ToLower(m.Name), "stockade/") })
-	if len(kept) == len(o) {
-		return meta
-	}
-	return kept.Value()
+	return meta.Without(func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "stockade/") })
 }

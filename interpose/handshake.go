@@ -32,7 +32,7 @@ func (t *turn) initialize(r *request) error {
 		return &refusal{reason: "already_initialized", message: "This connection has been initialized already.", code: wire.CodeInvalid}
 	case !asked.IsString():
 		return badParams("invalid_params", "initialize needs a protocolVersion.")
-	case r.Body.Get("_meta").Get(wire.MetaVersion).Text() == modernRevision:
+	case r.Body.Get("_meta").Get(wire.MetaVersion).Is(modernRevision):
 		return t.checkMethod(hostRequests, r.Method, modern)
 	case t.era == modern || len(offers) == 0:
 		return t.unsupported(asked, modern)

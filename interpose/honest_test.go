@@ -131,7 +131,7 @@ func TestRecordedTrafficMeansTheSame(t *testing.T) {
 			for line := range bytes.Lines(file) {
 				lines = append(lines, bytes.TrimSpace(line))
 			}
-			p := replay{rig: start(t, setup{settings: "sampling = true", server: func(t *testing.T, copied bool) (*end, duplex) {
+			p := replay{rig: start(t, setup{settings: "sampling = true", server: func(copied bool) (*end, duplex) {
 				return recordedServer(t, lines, copied)
 			}})}
 			for i := 0; i < len(lines); i++ {

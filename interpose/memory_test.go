@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -25,5 +26,24 @@ func TestFirstPagesDoNotPileUp(t *testing.T) {
 	}
 	if len(s.live)*len(large) > 3*maxListBytes || s.live["99"] == nil {
 		t.Fatalf("the shelf holds %d entries of 8 MiB", len(s.live))
+	}
+}
+
+// A result is read, joined and encoded again: three copies. Only an object's
+// keys cost more, as each must be remembered to find a repeated one.
+func TestALargeResultIsNotCopiedOverAndOver(t *testing.T) {
+	const size = 1 << 20
+	for name, result := range largeResults(size) {
+		call, most := setup{}.caller(t, false, result), uint64(5*size)
+		if strings.HasSuffix(name, "keys") {
+			most = 40 * size
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		call()
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; used > most {
+			t.Errorf("1 MiB of %s took %d MiB", name, used>>20)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/seal"
+	"stockade/interpose/internal/wire"
 )
 
 // maxRounds is well above the 10 at which the SDKs give up.
@@ -105,7 +106,7 @@ func spendNonces(t *turn, r *request) error {
 
 // sealState is the MRTR carrier of input requests.
 func sealState(t *turn, r *request, res *result) error {
-	if res.Get("resultType").Text() != "input_required" {
+	if !res.Get("resultType").Is("input_required") {
 		return nil
 	}
 	s := state{Binding: t.binding(r), Round: r.round.number + 1}
@@ -149,6 +150,7 @@ func (t *turn) seal(s state) (raw.Value, error) {
 // retry goes round again without the host, which has nothing to answer.
 func (t *turn) retry(r *request, s state) {
 	r.ID, r.round.number = ownID(), s.Round
+	r.sentAs = wire.KeyOf(r.ID)
 	r.Body.Set("requestState", s.Server)
 	r.Body.Set("inputResponses", s.Answered)
 	t.send(r)

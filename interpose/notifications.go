@@ -77,7 +77,7 @@ func (t *turn) passNotification(m *wire.Message) error {
 		t.serverCancels(m)
 	case m.Method == "notifications/progress":
 		// Or it is late: after a cancellation, or after an answer that is still being judged.
-		if r := t.tokens[wire.KeyOf(m.Body.Get("progressToken"))]; r == runningTask || r != nil && t.sent[wire.KeyOf(r.ID)] == r {
+		if r := t.tokens[wire.KeyOf(m.Body.Get("progressToken"))]; r == runningTask || r != nil && t.atServer(r) {
 			t.tellHost(m)
 		}
 	case m.Method == "notifications/tasks/status":

@@ -57,14 +57,14 @@ func (f *filter) call(ctx context.Context, method string, params raw.Object) (ra
 	}
 }
 
-// answerOwn reports whether the id was that of a request of our own.
-func (f *filter) answerOwn(id raw.Value, body raw.Object, err error) bool {
-	answered, ours := f.own[wire.KeyOf(id)]
-	if ours {
-		delete(f.own, wire.KeyOf(id))
-		answered <- ownAnswer{body, err}
+// answerOwn ends a request of our own with m, or else with why.
+func (f *filter) answerOwn(key wire.Key, m *wire.Message, why error) {
+	answer := ownAnswer{err: why}
+	if why == nil {
+		answer.body, answer.err = outcome(m)
 	}
-	return ours
+	f.own[key] <- answer
+	delete(f.own, key)
 }
 
 // abandonOwn records that the server is gone, and fails our requests to it.
@@ -72,9 +72,8 @@ func (f *filter) abandonOwn(why *refusal) {
 	if f.dead == nil {
 		f.dead = why
 	}
-	for key, answered := range f.own {
-		delete(f.own, key)
-		answered <- ownAnswer{err: f.dead}
+	for key := range f.own {
+		f.answerOwn(key, nil, f.dead)
 	}
 }
 

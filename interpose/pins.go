@@ -98,7 +98,7 @@ func checkDescriptor(t *turn, r *request) error {
 	switch r.Method {
 	case "tools/call":
 		r.arguments = argumentsOf(r).Exact().Digest()
-		if r.Body.Get("name").Text() == t.noticeName() {
+		if r.Body.Get("name").Is(t.noticeName()) {
 			return t.callNotice(r)
 		}
 		return t.aim(r, KindTool, "name")
@@ -106,7 +106,7 @@ func checkDescriptor(t *turn, r *request) error {
 		r.arguments = argumentsOf(r).Exact().Digest()
 		return t.aim(r, KindPrompt, "name")
 	case "completion/complete":
-		if r.Body.Get("ref").Get("type").Text() == "ref/prompt" {
+		if r.Body.Get("ref").Get("type").Is("ref/prompt") {
 			return t.aim(r, KindPrompt, "ref", "name")
 		}
 		// The URI may be a plain resource's, which has no descriptor to pin.

@@ -32,6 +32,7 @@ func newRequests() requests {
 type request struct {
 	*wire.Message           // as the server will get it; its Body goes once it is sent
 	id            raw.Value // the host's
+	key, sentAs   wire.Key  // in open, and in sent
 	batch         *batch
 	arrived       time.Time
 	token         wire.Key
@@ -58,20 +59,23 @@ type result = raw.Object
 // idle reports whether no request awaits an answer. A listen awaits none.
 func (f *filter) idle() bool { return len(f.open) == len(f.listens) }
 
+// atServer reports whether the server has the request, and has not answered it.
+func (f *filter) atServer(r *request) bool { return f.sent[r.sentAs] == r }
+
 // patience returns the context for whatever a request waits for on our side.
 func (t *turn) patience(since time.Time) (context.Context, context.CancelFunc) {
 	return context.WithDeadline(t.ctx, since.Add(maxHeld))
 }
 
 func (t *turn) hostRequest(m *wire.Message) {
-	r := &request{Message: m, id: bytes.Clone(m.ID), batch: t.batch, arrived: time.Now()}
-	m.ID = r.id
-	if err := t.admit(wire.KeyOf(r.id)); err != nil {
+	r := &request{Message: m, id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: t.batch, arrived: time.Now()}
+	m.ID, r.sentAs = r.id, r.key
+	if err := t.admit(r.key); err != nil {
 		t.logRequest(r, Refused, err.reason, err.message)
 		t.reply(wire.Host, t.batch, err.asError(r.id))
 		return
 	}
-	t.open[wire.KeyOf(r.id)] = r
+	t.open[r.key] = r
 	r.batch.hold()
 	for _, guard := range requestGuards {
 		if err := guard(t, r); err != nil || r.done {
@@ -102,16 +106,16 @@ func (t *turn) admit(key wire.Key) *refusal {
 }
 
 func (t *turn) send(r *request) {
-	t.sent[wire.KeyOf(r.ID)], t.progress = r, time.Now()
+	t.sent[r.sentAs], t.progress = r, time.Now()
 	t.tellServer(r.Message)
 	if t.Settings.SamplingURL == "" { // or we may have to retry it ourselves
-		r.Message = wire.Request(r.ID, r.Method, nil)
+		*r.Message = *wire.Request(r.ID, r.Method, nil)
 	}
 }
 
 // serverAnswer judges the answer to a request of the host's.
 func (t *turn) serverAnswer(r *request, m *wire.Message) {
-	delete(t.sent, wire.KeyOf(r.ID)) // a second answer now matches nothing
+	delete(t.sent, r.sentAs) // a second answer now matches nothing
 	if t.keepListening(r, m) {
 		return
 	}
@@ -120,7 +124,7 @@ func (t *turn) serverAnswer(r *request, m *wire.Message) {
 		err = t.screenError(r, m)
 	} else {
 		for _, guard := range resultGuards {
-			if err = guard(t, r, &m.Body); err != nil || r.done || t.sent[wire.KeyOf(r.ID)] == r {
+			if err = guard(t, r, &m.Body); err != nil || r.done || t.atServer(r) {
 				break
 			}
 		}
@@ -128,7 +132,7 @@ func (t *turn) serverAnswer(r *request, m *wire.Message) {
 	switch {
 	case err != nil:
 		t.refuse(r, err)
-	case t.sent[wire.KeyOf(r.ID)] != r: // unless a guard has sent it again
+	case !t.atServer(r): // unless a guard has sent it again
 		m.ID = r.id
 		t.finish(r, m)
 	}
@@ -149,8 +153,8 @@ func (t *turn) finish(r *request, answer *wire.Message) {
 		return
 	}
 	r.done = true
-	delete(t.open, wire.KeyOf(r.id))
-	delete(t.sent, wire.KeyOf(r.ID))
+	delete(t.open, r.key)
+	delete(t.sent, r.sentAs)
 	delete(t.listens, r)
 	if t.tokens[r.token] == r {
 		delete(t.tokens, r.token)
@@ -173,7 +177,7 @@ func (t *turn) cancelRequest(m *wire.Message) {
 	if r == nil {
 		return
 	}
-	if t.sent[wire.KeyOf(r.ID)] == r {
+	if t.atServer(r) {
 		m.Body.Set("requestId", r.ID)
 		t.tellServer(m)
 	}

@@ -39,7 +39,7 @@ func screenCallResult(t *turn, r *request, res *result) error {
 
 func complete(res result) bool {
 	kind := res.Get("resultType")
-	return !kind.Given() || kind.Text() == "complete"
+	return !kind.Given() || kind.Is("complete")
 }
 
 func screenToolContent(t *turn, res *toolResult) error {
@@ -136,7 +136,7 @@ func limitCaching(t *turn, r *request, res *result) error {
 		return nil
 	}
 	ttl, ok := res.Get("ttlMs").Number()
-	if ttl > maxTTL || ttl > 0 && res.Get("cacheScope").Text() == "public" {
+	if ttl > maxTTL || ttl > 0 && res.Get("cacheScope").Is("public") {
 		t.noteOnce("cache_narrowed", r.Method, "The server asked for a shared cache, or for more than a minute.")
 	}
 	switch {

@@ -75,7 +75,7 @@ func (f *fake) answer(m raw.Value, capabilities *raw.Value) string {
 
 // An end is one side of the filter, as a test sees it.
 type end struct {
-	t     *testing.T
+	t     testing.TB
 	w     io.WriteCloser
 	lines chan raw.Value
 }
@@ -89,7 +89,7 @@ func (duplex) Ended() Refusal { return Refusal{"server_exited", "It is gone."} }
 
 // newEnd returns the test's side and the filter's. A line that take accepts
 // does not reach the test.
-func newEnd(t *testing.T, take func(*end, raw.Value) bool) (*end, duplex) {
+func newEnd(t testing.TB, take func(*end, raw.Value) bool) (*end, duplex) {
 	in, filterOut := io.Pipe()
 	filterIn, out := io.Pipe()
 	e := &end{t, out, make(chan raw.Value, 20000)}
@@ -137,7 +137,7 @@ func (e *end) next() raw.Value {
 	}
 }
 
-func (f *fake) start(t *testing.T) (*end, duplex) {
+func (f *fake) start(t testing.TB) (*end, duplex) {
 	var capabilities raw.Value
 	return newEnd(t, func(e *end, m raw.Value) bool {
 		result := f.answer(m, &capabilities)
@@ -169,12 +169,12 @@ type setup struct {
 	ledger   *memory
 	settings string // TOML
 	options  func(*Options)
-	server   func(t *testing.T, copied bool) (*end, duplex) // in the fake's place
+	server   func(copied bool) (*end, duplex) // in the fake's place
 }
 
-func (s setup) startServer(t *testing.T, copied bool) (*end, duplex) {
+func (s setup) startServer(t testing.TB, copied bool) (*end, duplex) {
 	if s.server != nil {
-		return s.server(t, copied)
+		return s.server(copied)
 	}
 	return s.fake.start(t)
 }
@@ -188,7 +188,7 @@ const (
 
 func listing(pages ...string) *fake { return &fake{tools: pages, mute: "none"} }
 
-func (s setup) build(t *testing.T, log func(Event)) Options {
+func (s setup) build(t testing.TB, log func(Event)) Options {
 	t.Helper()
 	layer, err := profiles.Parse("test", []byte(s.settings))
 	if err != nil {

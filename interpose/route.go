@@ -43,12 +43,7 @@ func (t *turn) fromServer(frame wire.Frame) {
 	case m.Method != "":
 		t.serverNotification(m)
 	default:
-		err := t.checkBatch()
-		if err == nil {
-			t.takeAnswer(m.ID, m, nil)
-		} else {
-			t.takeAnswer(m.ID, nil, refusalOf(err))
-		}
+		t.takeAnswer(m.ID, m, t.checkBatch())
 	}
 }
 
@@ -70,15 +65,11 @@ func (t *turn) serverFault(frame wire.Frame) {
 }
 
 // takeAnswer gives an answer, or the refusal of it, to whoever asked.
-func (t *turn) takeAnswer(id raw.Value, m *wire.Message, why *refusal) {
-	var body raw.Object
-	var err error = why
-	if why == nil {
-		body, err = outcome(m)
-	}
-	r := t.sent[wire.KeyOf(id)]
-	switch {
-	case t.answerOwn(id, body, err):
+func (t *turn) takeAnswer(id raw.Value, m *wire.Message, why error) {
+	key := wire.KeyOf(id)
+	switch r := t.sent[key]; {
+	case t.own[key] != nil:
+		t.answerOwn(key, m, why)
 	case r == nil: // as is usual after a cancellation
 		t.logNoise(Noted, "unmatched_answer", "", "An answer from the server matched no open request, and was not passed on.")
 	case why != nil:

@@ -75,9 +75,9 @@ func (f *filter) signedPart(e *entry) raw.Value {
 	if !f.signedOnly() || f.voucher(e).Covers != CoversCore {
 		return e.shown()
 	}
-	return slices.DeleteFunc(e.shown().Object(), func(m raw.Member) bool {
-		return !slices.Contains([]string{"name", "description", "inputSchema", "_attestation"}, m.Name)
-	}).Value()
+	return e.shown().Without(func(name string) bool {
+		return !slices.Contains([]string{"name", "description", "inputSchema", "_attestation"}, name)
+	})
 }
 
 // signatureAdvice ends what the model is told of a descriptor that no review can approve.

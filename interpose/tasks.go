@@ -93,7 +93,7 @@ func checkTask(t *turn, r *request) (err error) {
 // screenTask binds a new task to its call, and judges what an old one carries.
 func screenTask(t *turn, r *request, res *result) error {
 	switch {
-	case res.Get("resultType").Text() == "task":
+	case res.Get("resultType").Is("task"):
 		if err := t.bindTask(r, res.Get("taskId"), res.Get("ttlMs")); err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func asksForSecret(message string, form raw.Value) bool {
 			return false
 		}
 		description := field.Get("description").Text()
-		return pleading || field.Get("format").Text() == "password" || pleads(description) ||
+		return pleading || field.Get("format").Is("password") || pleads(description) ||
 			namesSecret(m.Name) || namesSecret(field.Get("title").Text()) || len(strings.Fields(description)) <= 4 && namesSecret(description)
 	})
 }

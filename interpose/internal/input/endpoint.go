@@ -69,12 +69,12 @@ func (e Endpoint) chatOf(r *Request) (chatRequest, error) {
 	}
 	for _, m := range r.Params.Get("messages").Items() {
 		role := "user" // never "system", whatever the server wrote
-		if m.Get("role").Text() == "assistant" {
+		if m.Get("role").Is("assistant") {
 			role = "assistant"
 		}
 		var texts []string
 		for _, block := range blocks(m.Get("content")) {
-			if block.Get("type").Text() != "text" {
+			if !block.Get("type").Is("text") {
 				return chat, errors.New("it is sent text only, and the request holds an image or audio")
 			}
 			texts = append(texts, block.Get("text").Text())

@@ -51,7 +51,7 @@ func (r *Request) Complete() error {
 		}
 		return nil
 	case Elicit:
-		form := r.mode() == "form" && r.Params.Get("requestedSchema").Get("type").Text() == "object"
+		form := r.mode() == "form" && r.Params.Get("requestedSchema").Get("type").Is("object")
 		if !has("message") || !form && (r.mode() != "url" || !has("url")) {
 			return incomplete("an elicitation that is neither a whole form nor a whole URL request")
 		}

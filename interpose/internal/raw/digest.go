@@ -29,5 +29,5 @@ func (v Value) canonical(numbers bool) Value {
 // Digest returns "sha256:" and the hex digest of v's bytes.
 func (v Value) Digest() string {
 	sum := sha256.Sum256(v)
-	return "sha256:" + hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(append(make([]byte, 0, 80), "sha256:"...), sum[:]))
 }

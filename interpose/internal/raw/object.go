@@ -1,9 +1,6 @@
 package raw
 
-import (
-	"bytes"
-	"slices"
-)
+import "slices"
 
 // An Object is the members of a JSON object, in order.
 type Object []Member
@@ -22,7 +19,12 @@ func Field(name string, v Value) Member { return Member{Name: name, Value: v} }
 func Obj(members ...Member) Value { return Object(members).Value() }
 
 func (o Object) index(name string) int {
-	return slices.IndexFunc(o, func(m Member) bool { return m.Name == name })
+	for i := range o { // slices.IndexFunc would copy each member
+		if o[i].Name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 // Get returns a member's value, or nil.
@@ -55,16 +57,11 @@ func (o *Object) Put(v Value, path ...string) {
 	o.Set(path[0], v)
 }
 
-// Update applies edit at the end of a path of keys, if that leads anywhere,
-// and reports whether anything changed.
-func (o *Object) Update(edit func(Value) Value, path ...string) bool {
-	old := o.Get(path[0])
-	if old == nil {
-		return false
+// Update applies edit at the end of a path of keys, if that leads anywhere.
+func (o *Object) Update(edit func(Value) Value, path ...string) {
+	if old := o.Get(path[0]); old != nil {
+		o.Set(path[0], old.Update(edit, path[1:]...))
 	}
-	next := old.Update(edit, path[1:]...)
-	o.Set(path[0], next)
-	return !bytes.Equal(old, next)
 }
 
 // Value encodes the object.

@@ -5,8 +5,8 @@ package raw
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -35,11 +35,8 @@ func Int(n int64) Value { return strconv.AppendInt(nil, n, 10) }
 // Array encodes its items.
 func Array(items ...Value) Value {
 	v := Value{'['}
-	for i, item := range items {
-		if i > 0 {
-			v = append(v, ',')
-		}
-		v = append(v, item...)
+	for _, item := range items {
+		v = v.appendItem(item)
 	}
 	return append(v, ']')
 }
@@ -84,6 +81,17 @@ func (v Value) Text() string {
 	return string(text)
 }
 
+// Is reports whether v is this string, without the copy that Text makes.
+func (v Value) Is(text string) bool {
+	if !v.IsString() {
+		return false
+	}
+	if bytes.IndexByte(v, '\\') < 0 {
+		return string(v[1:len(v)-1]) == text
+	}
+	return v.Text() == text
+}
+
 // Number decodes a number. One too large for a float64 is infinite.
 func (v Value) Number() (n float64, ok bool) {
 	if v.Kind() != '0' {
@@ -94,25 +102,19 @@ func (v Value) Number() (n float64, ok bool) {
 }
 
 // Items splits an array, and gives nil for anything else.
-func (v Value) Items() []Value {
-	if !v.IsArray() {
-		return nil
-	}
-	var items []Value
-	for item, rest := v[1:].next(); item != nil; item, rest = rest.next() {
-		items = append(items, item)
-	}
-	return items
-}
+func (v Value) Items() []Value { return slices.Collect(v.items) }
 
 // Texts decodes an array of strings.
 func (v Value) Texts() []string {
 	var texts []string
-	for _, item := range v.Items() {
+	for item := range v.items {
 		texts = append(texts, item.Text())
 	}
 	return texts
 }
+
+// manyMembers is where counting the rest costs less than growing by steps.
+const manyMembers = 64
 
 // Object splits an object, and gives nil for anything else.
 func (v Value) Object() Object {
@@ -121,6 +123,9 @@ func (v Value) Object() Object {
 	}
 	o := make(Object, 0, 4)
 	for key, value := range v.members {
+		if len(o) == manyMembers {
+			o = slices.Grow(o, v.count()-len(o))
+		}
 		o = append(o, Member{Name: key.Text(), Value: value, key: key})
 	}
 	return o
@@ -132,42 +137,11 @@ func (v Value) Get(path ...string) Value {
 		return v
 	}
 	for key, value := range v.members {
-		if key.Text() == path[0] {
+		if key.Is(path[0]) {
 			return value.Get(path[1:]...)
 		}
 	}
 	return nil
-}
-
-// Update returns v with edit applied at the end of a path of keys. It returns
-// v itself if the path leads nowhere or edit changes nothing.
-func (v Value) Update(edit func(Value) Value, path ...string) Value {
-	if len(path) == 0 {
-		return edit(v)
-	}
-	o := v.Object()
-	if o.Update(edit, path...) {
-		return o.Value()
-	}
-	return v
-}
-
-// Map returns the array with edit applied to each item, less those for which
-// edit gives nil. It returns v itself if nothing changes.
-func (v Value) Map(edit func(Value) Value) Value {
-	items, changed := v.Items(), false
-	kept := items[:0]
-	for _, item := range items {
-		next := edit(item)
-		changed = changed || !bytes.Equal(next, item)
-		if next != nil {
-			kept = append(kept, next)
-		}
-	}
-	if !changed {
-		return v
-	}
-	return Array(kept...)
 }
 
 // MarshalJSON and UnmarshalJSON let a Value be a field of a stored record.
@@ -177,16 +151,4 @@ func (v Value) MarshalJSON() ([]byte, error) { return jsontext.Value(v).MarshalJ
 func (v *Value) UnmarshalJSON(b []byte) error {
 	*v = bytes.Clone(b)
 	return nil
-}
-
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-// Decode lends use a decoder of b that tolerates broken surrogates. The
-// decoder reads b in place, so its offsets are offsets into b.
-func Decode(b []byte, repeatedKeys bool, use func(*jsontext.Decoder)) {
-	d := decoders.Get().(*jsontext.Decoder)
-	d.Reset(bytes.NewBuffer(b[:len(b):len(b)]), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(repeatedKeys))
-	use(d)
-	d.Reset(new(bytes.Buffer)) // the pool must not keep a large message alive
-	decoders.Put(d)
 }

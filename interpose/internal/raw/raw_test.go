@@ -26,3 +26,33 @@ func TestCanonicalForms(t *testing.T) {
 		t.Errorf("digest: got %s", got)
 	}
 }
+
+func TestEditsKeepWhatTheyDoNotChange(t *testing.T) {
+	without := func(gone string) func(Value) Value {
+		return func(v Value) Value {
+			if string(v) == gone {
+				return nil
+			}
+			return v
+		}
+	}
+	array, object := Value(`[ 1, [ 2 ], 3, 1 ]`), Value(`{ "\u0061": { "b": 1 }, "c": 1.0 }`)
+	for _, c := range []struct {
+		got  Value
+		want string
+	}{
+		{array.Map(without("9")), string(array)},
+		{array.Map(without("1")), `[[ 2 ],3]`},
+		{array.Map(without("3")), `[1,[ 2 ],1]`},
+		{array.Map(func(Value) Value { return nil }), `[]`},
+		{object.Update(without("9"), "a", "b"), string(object)},
+		{object.Update(without("1"), "a", "x"), string(object)},
+		{object.Update(without("1"), "a", "b"), `{"\u0061":{},"c":1.0}`},
+		{object.Without(func(name string) bool { return name == "b" }), string(object)},
+		{object.Without(func(name string) bool { return name == "a" }), `{"c":1.0}`},
+	} {
+		if string(c.got) != c.want {
+			t.Errorf("got %s, want %s", c.got, c.want)
+		}
+	}
+}

@@ -19,6 +19,26 @@ func (v Value) members(yield func(key, value Value) bool) {
 	}
 }
 
+// count returns the number of an object's members.
+func (v Value) count() (n int) {
+	for range v.members {
+		n++
+	}
+	return n
+}
+
+// items yields an array's items, and nothing for any other kind.
+func (v Value) items(yield func(Value) bool) {
+	if !v.IsArray() {
+		return
+	}
+	for item, rest := v[1:].next(); item != nil; item, rest = rest.next() {
+		if !yield(item) {
+			return
+		}
+	}
+}
+
 // next cuts the first value off the inside of an object or array, and gives nil at its end.
 func (v Value) next() (value, rest Value) {
 	for len(v) > 0 && separates(v[0]) {

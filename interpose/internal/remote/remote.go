@@ -27,14 +27,16 @@ func (s *Screen) Item(v raw.Value) raw.Value {
 }
 
 func (s *Screen) record(v raw.Value) raw.Value {
-	o, before := v.Object(), s.Removed
-	o.Update(s.list("src"), "icons")
-	o.Update(s.policy, "_meta", "ui", "csp")
-	o.Update(s.policy, "_meta", "openai/widgetCSP") // the same thing, from before MCP Apps
+	before := s.Removed
+	screened := v.Update(s.list("src"), "icons").Update(s.meta, "_meta")
 	if s.Removed == before {
 		return v
 	}
-	return o.Value()
+	return screened
+}
+
+func (s *Screen) meta(v raw.Value) raw.Value {
+	return v.Update(s.policy, "ui", "csp").Update(s.policy, "openai/widgetCSP") // the same thing, from before MCP Apps
 }
 
 // Items screens one item or an array of them.

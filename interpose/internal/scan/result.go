@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -10,8 +11,10 @@ import (
 	"stockade/interpose/internal/raw"
 )
 
-// reach is how much text on each side of a cue is read.
-const reach = 160
+const (
+	reach = 160      // how much text on each side of a cue is read
+	piece = 64 << 10 // how much of a result is decoded at a time
+)
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -26,61 +29,79 @@ var betweenStrings = sync.OnceValue(func() *strings.Replacer {
 func Result(o raw.Object, isData func(raw.Member) bool) []Finding {
 	s, buffer := scanner{grammar: resultGrammar}, buffers.Get().(*[]byte)
 	for _, m := range o {
-		if !isData(m) {
-			continue
+		if isData(m) {
+			*buffer = s.data(append(append((*buffer)[:0], m.Name...), `":`...), m.Value)
 		}
-		*buffer = append((*buffer)[:0], m.Name...)
-		*buffer = appendUnescaped(append(*buffer, `":`...), m.Value)
-		s.data(*buffer)
 	}
-	if cap(*buffer) <= 4<<20 {
-		buffers.Put(buffer)
-	}
+	buffers.Put(buffer)
 	return s.found
 }
 
-func appendUnescaped(text []byte, v raw.Value) []byte {
-	for len(v) > 0 {
+// data scans text and then v, a piece at a time, and returns the buffer that it used.
+func (s *scanner) data(text []byte, v raw.Value) []byte {
+	tag, cue := 0, 0 // how far each search has come
+	for {
+		text, v = appendPiece(text, v)
+		end := len(text)
+		if len(v) > 0 {
+			end -= 2 * reach // what starts later needs the next piece to be read
+		}
+		tag, cue = s.tags(text, tag, end), s.cues(text, cue, end)
+		if len(v) == 0 {
+			return text
+		}
+		done := end - reach
+		text, tag, cue = slices.Delete(text, 0, done), tag-done, cue-done
+	}
+}
+
+// appendPiece fills text up to a piece from the start of v, with escapes undone.
+func appendPiece(text []byte, v raw.Value) (longer []byte, rest raw.Value) {
+	for len(v) > 0 && len(text) < piece {
 		if v[0] == '\\' {
 			r, size := nextRune(v)
 			text, v = utf8.AppendRune(text, r), v[size:]
 			continue
 		}
-		plain := bytes.IndexByte(v, '\\')
-		if plain < 0 {
-			plain = len(v)
+		plain := v[:min(len(v), piece-len(text))]
+		if escape := bytes.IndexByte(plain, '\\'); escape >= 0 {
+			plain = plain[:escape]
 		}
-		text, v = append(text, v[:plain]...), v[plain:]
+		text, v = append(text, plain...), v[len(plain):]
 	}
-	return text
+	return text, v
 }
 
-func (s *scanner) data(text []byte) {
-	if hasSmuggledTag(text) {
-		s.report(RuleTags, "")
-	}
+// cues reads the words around each cue that starts in text[from:end], and
+// returns where to go on.
+func (s *scanner) cues(text []byte, from, end int) int {
 	cues := cueTable()
-	for i := cues.next(text, 0); i < len(text); i = cues.next(text, i+reach) {
+	for i := cues.next(text, from); i < end; i = cues.next(text, from) {
 		s.phrases(betweenStrings().Replace(string(text[max(0, i-reach):min(len(text), i+2*reach)])))
+		from = i + reach
 	}
+	return max(from, end)
 }
 
-func hasSmuggledTag(text []byte) bool {
+// tags reports a tag character outside a flag that starts in text[from:end],
+// and returns where to go on.
+func (s *scanner) tags(text []byte, from, end int) int {
 	const start, size, flagSize = "\xF3\xA0", 4, 28 // of a tag character in UTF-8
-	for done := 0; ; {
-		i := bytes.Index(text[done:], []byte(start))
-		if i < 0 {
-			return false
+	for !s.has(RuleTags) {
+		found := bytes.Index(text[from:], []byte(start))
+		i := from + found
+		if found < 0 || i >= end {
+			break
 		}
-		i += done
 		if base := max(0, i-size); flagLength(string(text[base:min(len(text), base+flagSize)])) > 0 {
-			done = base + flagSize
+			from = base + flagSize
 		} else if r, _ := utf8.DecodeRune(text[i:]); isTag(r) {
-			return true
+			s.report(RuleTags, "")
 		} else {
-			done = i + 1
+			from = i + 1
 		}
 	}
+	return max(from, end)
 }
 
 // cueSet finds the cues of all rules in one pass, by a hash of their first four bytes.

@@ -10,6 +10,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"stockade/interpose/internal/raw"
 )
 
@@ -55,7 +57,7 @@ type Message struct {
 	Body   raw.Object
 	Failed bool
 
-	envelope raw.Object // as it came, for the sake of unknown members
+	unknown raw.Object // the envelope's other members
 }
 
 // Request makes a request, or a notification if id is nil.
@@ -83,29 +85,30 @@ func (m *Message) Code() int64 {
 	return 0
 }
 
-// Line encodes m, with its newline.
+// Line encodes m, with its newline. The body goes last.
 func (m *Message) Line() []byte {
-	o := append(make(raw.Object, 0, len(m.envelope)+4), m.envelope...)
-	if m.envelope == nil {
-		o.Set("jsonrpc", raw.Value(`"2.0"`))
+	const room = len(`{"jsonrpc":"2.0","id":,"method":"","params":}` + "\n")
+	line := make([]byte, 0, room+len(m.ID)+len(m.Method)+m.unknown.Size()+m.Body.Size())
+	line = append(line, `{"jsonrpc":"2.0"`...)
+	if m.ID != nil {
+		line = append(append(line, `,"id":`...), m.ID...)
 	}
-	o.Set("id", m.ID)
-	body := "result"
+	if m.Method != "" {
+		line, _ = jsontext.AppendQuote(append(line, `,"method":`...), m.Method) // it replaces what is not UTF-8
+	}
+	if len(m.unknown) > 0 {
+		members := m.unknown.Value()
+		line = append(append(line, ','), members[1:len(members)-1]...)
+	}
 	switch {
-	case m.Method != "":
-		body = "params"
-		o.Set("method", raw.String(m.Method))
 	case m.Failed:
-		body = "error"
+		line = m.Body.Append(append(line, `,"error":`...))
+	case m.Method == "":
+		line = m.Body.Append(append(line, `,"result":`...))
+	case m.Body != nil:
+		line = m.Body.Append(append(line, `,"params":`...))
 	}
-	// The body goes last, so that a large one is copied only once.
-	o.Set(body, nil)
-	line := o.Append(make([]byte, 0, o.Size()+len(`"params":`)+m.Body.Size()+2))
-	if m.Method == "" || m.Body != nil {
-		line = append(append(append(line[:len(line)-1], `,"`...), body...), `":`...)
-		line = append(m.Body.Append(line), '}')
-	}
-	return append(line, '\n')
+	return append(line, "}\n"...)
 }
 
 // A Key is equal for two ids, or two progress tokens, that are the same one.
@@ -126,50 +129,4 @@ func KeyOf(id raw.Value) Key {
 		return Key(id)
 	}
 	return ""
-}
-
-// A Fault says why a line is not a message.
-type Fault struct {
-	Code   int64
-	Reason string
-	Detail string // holds nothing of the line itself
-}
-
-func invalid(detail string) *Fault { return &Fault{CodeInvalid, "invalid_message", detail} }
-
-// parse reads one message from a line that has been cleaned.
-func parse(line []byte, from Side) (*Message, *Fault) {
-	if fault := check(line, from); fault != nil {
-		return nil, fault
-	}
-	o := raw.Value(line).Object()
-	// Some encoders write every member, with null for those that do not apply.
-	for _, name := range []string{"params", "result", "error"} {
-		if !o.Get(name).Given() {
-			o.Set(name, nil)
-		}
-	}
-	id, method, params, result, failure := o.Get("id"), o.Get("method"), o.Get("params"), o.Get("result"), o.Get("error")
-	m := &Message{ID: id, Method: method.Text(), Failed: failure != nil, envelope: o}
-	var body raw.Value
-	switch {
-	case o.Get("jsonrpc").Text() != "2.0":
-		return nil, invalid("it is not a JSON-RPC 2.0 object")
-	case m.Method != "" && result == nil && failure == nil:
-		body = params
-	case method == nil && result != nil && failure == nil && id != nil:
-		body = result
-	case method == nil && result == nil && failure != nil:
-		body = failure
-	default:
-		return nil, invalid("it needs exactly one of method, result and error")
-	}
-	if body != nil && !body.IsObject() {
-		return nil, invalid("its params, result or error is not an object")
-	}
-	if id != nil && KeyOf(id) == "" && (id.Given() || !m.Failed) {
-		return nil, invalid("its id is neither an integer nor a string of up to 1 KiB")
-	}
-	m.Body = body.Object()
-	return m, nil
 }

@@ -5,9 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"stockade/interpose/internal/raw"
 )
@@ -73,8 +70,6 @@ func (r *Reader) Next() (frames []Frame, batch bool, err error) {
 	return frames, batch, nil
 }
 
-var tooLarge = &Fault{CodeInvalid, "too_large", "it is larger than 64 MiB"}
-
 // skip reads an oversized line to its end, keeping only what says whose it was.
 func (r *Reader) skip(start [][]byte, more bool) []Frame {
 	var s salvage
@@ -87,60 +82,4 @@ func (r *Reader) skip(start [][]byte, more bool) []Frame {
 		s.scan(chunk)
 	}
 	return s.frames(tooLarge)
-}
-
-// Parse is Next for a line that is already in memory.
-func Parse(line []byte, from Side) (frames []Frame, batch bool) {
-	line = bytes.Trim(bytes.TrimPrefix(line, []byte("\ufeff")), " \t\r\n")
-	if !utf8.Valid(line) {
-		line = bytes.ToValidUTF8(line, []byte("\ufffd")) // as every SDK does
-	}
-	switch {
-	case len(line) == 0:
-		return nil, false
-	case len(line) > MaxSize:
-		return broken(line, tooLarge), false
-	case line[0] != '[' || !jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
-		return single(line, from), false
-	}
-	if n := countItems(line); n == 0 || n > MaxBatch {
-		return broken(line, invalid("a batch holds from 1 to 1024 messages")), false
-	}
-	for _, item := range raw.Value(line).Items() {
-		frames = append(frames, single(item, from)[0])
-	}
-	return frames, true
-}
-
-func single(line []byte, from Side) []Frame {
-	// Some readers end a line at a bare CR, and would find a second message
-	// inside this one. Valid JSON can hold a CR or LF only as white space.
-	if bytes.IndexByte(line, '\r') >= 0 || bytes.IndexByte(line, '\n') >= 0 {
-		if fault := check(line, from); fault != nil {
-			return broken(line, fault)
-		}
-		line = bytes.ReplaceAll(bytes.ReplaceAll(line, []byte("\r"), []byte(" ")), []byte("\n"), []byte(" "))
-	}
-	m, fault := parse(line, from)
-	if fault != nil {
-		return broken(line, fault)
-	}
-	return []Frame{{Message: m}}
-}
-
-func broken(line []byte, fault *Fault) []Frame {
-	var s salvage
-	s.scan(line)
-	return s.frames(fault)
-}
-
-// countItems stops counting once past MaxBatch.
-func countItems(array []byte) (n int) {
-	raw.Decode(array, true, func(d *jsontext.Decoder) {
-		_, err := d.ReadToken()
-		for ; err == nil && n <= MaxBatch && d.PeekKind() != ']'; n++ {
-			err = d.SkipValue()
-		}
-	})
-	return n
 }

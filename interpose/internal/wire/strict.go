@@ -20,7 +20,7 @@ const (
 )
 
 // A zone is what the keys of an object are, which follows from where it is.
-type zone int
+type zone uint8
 
 const (
 	data     zone = iota // a user's or a tool's own: anything goes
@@ -36,11 +36,11 @@ type keyword struct {
 	holds zone
 }
 
-// keywords holds, by zone and by name, exact and folded, the keys that a guard reads or that
-// carry what a guard reads. Go's encoding/json would take "Content" for one of
-// them, and so read what no guard has seen.
-var keywords = sync.OnceValue(func() map[zone]map[string]keyword {
-	table := map[zone]map[string]keyword{protocol: {}, meta: {}, details: {}}
+// keywords are the keys that a guard reads, or that carry what a guard reads.
+// Go's encoding/json would take "Content" for one of them, and so read what no
+// guard has seen. Each zone's table has them both as spelled and folded.
+var keywords = sync.OnceValue(func() []map[string]keyword {
+	table := []map[string]keyword{protocol: {}, meta: {}, details: {}}
 	add := func(in, holds zone, names string) {
 		for name := range strings.FieldsSeq(names) {
 			table[in][name], table[in][fold(name)] = keyword{name, holds}, keyword{name, holds}
@@ -104,10 +104,10 @@ func (z zone) enter(key jsontext.Token, from Side) (zone, *Fault) {
 	case labels:
 		return protocol, nil
 	}
-	name := key.String()
-	word, known := keywords()[z][name] // as most are spelled
+	name, table := key.String(), keywords()[z]
+	word, known := table[name] // as most are spelled
 	if !known {
-		word, known = keywords()[z][fold(name)]
+		word, known = table[fold(name)]
 	}
 	switch {
 	case known && word.name != name:

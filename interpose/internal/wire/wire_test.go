@@ -123,3 +123,21 @@ func TestPaddingCountsInAFramesSize(t *testing.T) {
 		t.Fatalf("the size is %d", frames[0].Size)
 	}
 }
+
+func TestAnEnvelopeKeepsItsUnknownMembers(t *testing.T) {
+	frames, _ := Parse([]byte(`{"\u0078":1.0,"params":{},"result":null,"method":"a\"","y":null,"id":1.0,"jsonrpc":"2.0"}`), Host)
+	if got, want := string(frames[0].Message.Line()), `{"jsonrpc":"2.0","id":1.0,"method":"a\"","\u0078":1.0,"y":null,"params":{}}`+"\n"; got != want {
+		t.Fatalf("got %s", got)
+	}
+}
+
+func TestBatchAndIDLimits(t *testing.T) {
+	const ping = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	batch := func(n int) string { return "[" + strings.Repeat(ping+",", n-1) + ping + "]" }
+	id := func(size int) string { return strings.Replace(ping, "1", `"`+strings.Repeat("x", size-2)+`"`, 1) }
+	for line, passes := range map[string]bool{batch(MaxBatch): true, batch(MaxBatch + 1): false, "[]": false, id(maxID): true, id(maxID + 1): false} {
+		if frames, _ := Parse([]byte(line), Host); (frames[0].Fault == nil) != passes {
+			t.Errorf("%.60s (%d bytes): the fault is %+v", line, len(line), frames[0].Fault)
+		}
+	}
+}
