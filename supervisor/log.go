@@ -23,19 +23,19 @@ type LogQuery struct {
 // Log passes each selected record to fn, oldest first, with its stored line.
 func (s *Store) Log(ctx context.Context, q LogQuery, fn func(r Record, line []byte) error) error {
 	found := false
-	err := s.audit.Read(ctx, q.Follow, func(r Record, line []byte) error {
-		if q.Server != "" && r.Server != q.Server {
-			return nil
-		}
-		if found = true; r.Time.Before(q.Since) {
-			return nil
-		}
+	err := s.audit.Read(ctx, audit.Query(q), func(r Record, line []byte) error {
+		found = true
 		return fn(r, line)
 	})
-	if err == nil && q.Server != "" && !found && !q.Follow {
-		return s.mustKnow(q.Server) // not sooner: the log outlives a forgotten name
+	if err != nil || q.Server == "" || found || q.Follow {
+		return err
 	}
-	return err
+	// The log outlives a forgotten name, so only one that it never had is unknown.
+	unknown := s.mustKnow(q.Server)
+	if unknown != nil && !q.Since.IsZero() {
+		return s.Log(ctx, LogQuery{Server: q.Server}, func(Record, []byte) error { return nil })
+	}
+	return unknown
 }
 
 // VerifyLog checks the audit log's whole chain.

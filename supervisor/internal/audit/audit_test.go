@@ -34,7 +34,7 @@ func write(t testing.TB, l *Log, n int, exports ...*Export) {
 
 func read(t *testing.T, l *Log) (all []Record) {
 	t.Helper()
-	must(t, l.Read(t.Context(), false, func(r Record, _ []byte) error {
+	must(t, l.Read(t.Context(), Query{}, func(r Record, _ []byte) error {
 		all = append(all, r)
 		return nil
 	}))
@@ -138,7 +138,7 @@ func TestFollowCrossesRotations(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var seen uint64
-	must(t, l.Read(ctx, true, func(r Record, _ []byte) error {
+	must(t, l.Read(ctx, Query{Follow: true}, func(r Record, _ []byte) error {
 		if seen++; r.Seq != seen {
 			return fmt.Errorf("got record %d in place of %d", r.Seq, seen)
 		}
@@ -155,6 +155,50 @@ func TestFollowCrossesRotations(t *testing.T) {
 	if seen != 19 {
 		t.Errorf("saw %d records", seen)
 	}
+}
+
+func TestAQuerySelectsByMembersAndNotByText(t *testing.T) {
+	l, noon := At(t.TempDir()), time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
+	must(t, l.append([]Record{
+		{Server: "a", Time: noon.Add(-time.Nanosecond), Message: `"time":"2027-01-01T00:00:00Z"`},
+		{Server: "a", Time: noon, Message: `"time":"2020-01-01T00:00:00Z"`},
+		{Server: "a-b", Time: noon, Message: `"server":"a"`},
+		{Server: "a", Time: noon.Add(-time.Hour)}, // the clock was set back
+		{Server: "a", Time: noon.Add(time.Hour)},
+	}, false))
+	var got []uint64
+	must(t, l.Read(t.Context(), Query{Server: "a", Since: noon.In(time.FixedZone("", 3600))}, func(r Record, _ []byte) error {
+		got = append(got, r.Seq)
+		return nil
+	}))
+	if !slices.Equal(got, []uint64{2, 5}) {
+		t.Errorf("selected %v", got)
+	}
+}
+
+func TestAFailedRotationDoublesNothing(t *testing.T) {
+	l, warnings := At(t.TempDir()), 0
+	l.fileSize = 1
+	obstacle := filepath.Join(l.dir, rotatedName(1))
+	must(t, os.Mkdir(obstacle, 0o700))
+	w := l.Writer(func(error) { warnings++ })
+	w.Add(Record{Event: Start})
+	_ = w.Sync() // or the timer's flush has met the failure
+	must(t, errors.Join(os.Remove(obstacle), w.Close()))
+	if n := verified(t, l); n != 1 || warnings != 1 {
+		t.Errorf("%d records, %d warnings", n, warnings)
+	}
+}
+
+func TestSyncCoversWhatWasWrittenAlready(t *testing.T) {
+	l := At(t.TempDir())
+	w := l.Writer(func(error) {})
+	w.Add(Record{Event: Approved})
+	must(t, errors.Join(w.flush(false), os.RemoveAll(l.dir)))
+	if w.Sync() == nil {
+		t.Error("Sync did not go to the disk")
+	}
+	must(t, w.Close())
 }
 
 func TestLongestRecordFitsALine(t *testing.T) {

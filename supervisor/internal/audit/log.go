@@ -107,17 +107,27 @@ func (l *Log) append(records []Record, sync bool) error {
 		if _, err := f.Write(lines); err != nil {
 			return errors.Join(err, f.Truncate(size))
 		}
-		full := size+int64(len(lines)) >= l.fileSize
-		if sync || full {
-			if err := f.Sync(); err != nil {
-				return err
-			}
+		if err := l.settle(f, lock, h, sync, size+int64(len(lines)) >= l.fileSize); err != nil {
+			return writtenError{err}
 		}
-		if err := h.write(lock); err != nil || !full {
+		return nil
+	})
+}
+
+// A writtenError came after the records were in the log, so another try would double them.
+type writtenError struct{ error }
+
+// settle does what follows a write: it moves the head, and rotates a full file.
+func (l *Log) settle(current, lock *os.File, h head, sync, full bool) error {
+	if sync || full {
+		if err := current.Sync(); err != nil {
 			return err
 		}
-		return l.rotate(h, lock)
-	})
+	}
+	if err := h.write(lock); err != nil || !full {
+		return err
+	}
+	return l.rotate(h, lock)
 }
 
 // mend removes an unfinished last line, and finds the record before it.

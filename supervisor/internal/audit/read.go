@@ -2,9 +2,9 @@ package audit
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,10 +16,11 @@ import (
 type span struct {
 	file *os.File
 	info fs.FileInfo
+	last uint64 // its last record, if it is rotated
 }
 
-// snapshot opens the files that hold records after seq. Reading them needs no
-// lock: they only grow, and an open file outlives its rotation.
+// snapshot opens the current file, and the rotated ones that end after a record.
+// Reading them needs no lock: they only grow, and an open file outlives its rotation.
 func (l *Log) snapshot(after uint64) (h head, spans []span, err error) {
 	err = l.lock.Shared(func(lock *os.File) error {
 		h = readHead(lock)
@@ -27,28 +28,28 @@ func (l *Log) snapshot(after uint64) (h head, spans []span, err error) {
 		if err != nil {
 			return err
 		}
-		var names []string
 		for _, last := range ends {
 			if last > after {
-				names = append(names, rotatedName(last))
+				if spans, err = l.appendSpan(spans, rotatedName(last), last); err != nil {
+					return err
+				}
 			}
 		}
-		for _, name := range append(names, currentName) {
-			f, err := os.Open(filepath.Join(l.dir, name))
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return err
-			}
-			info, err := f.Stat()
-			spans = append(spans, span{f, info})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		spans, err = l.appendSpan(spans, currentName, 0)
+		return err
 	})
 	return h, spans, err
+}
+
+func (l *Log) appendSpan(spans []span, name string, last uint64) ([]span, error) {
+	f, err := os.Open(filepath.Join(l.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return spans, nil
+	} else if err != nil {
+		return spans, err
+	}
+	info, err := f.Stat()
+	return append(spans, span{f, info, last}), err
 }
 
 func closeAll(spans []span) {
@@ -82,25 +83,46 @@ func (s span) lines(offset int64, fn func(line []byte) error) (int64, error) {
 	}
 }
 
-// Read passes each record to fn, oldest first, with its line as it is stored.
-// With follow it then waits for more until ctx ends. It skips what is not a
-// record: finding that is the job of [Log.Verify].
-func (l *Log) Read(ctx context.Context, follow bool, fn func(r Record, line []byte) error) error {
+// A Query selects records. Its zero value selects all that are there now.
+type Query struct {
+	Server string
+	Since  time.Time
+	Follow bool // wait for more, until the context ends
+}
+
+// selects decodes only the lines that may match, which is most of what reading
+// costs. The members that it looks for cannot be inside a text, whose quotes are escaped.
+func (q Query) selects(line []byte) (Record, bool) {
+	if q.Server != "" && !bytes.Contains(line, []byte(`"server":"`+q.Server+`"`)) {
+		return Record{}, false
+	}
+	if !q.Since.IsZero() {
+		_, rest, _ := bytes.Cut(line, []byte(`"time":"`))
+		text, _, _ := bytes.Cut(rest, []byte(`"`))
+		if at := new(time.Time); at.UnmarshalText(text) == nil && at.Before(q.Since) {
+			return Record{}, false
+		}
+	}
+	r, isRecord := decode(line)
+	return r, isRecord && !r.Time.Before(q.Since) && (q.Server == "" || r.Server == q.Server)
+}
+
+// Read passes each selected record to fn, oldest first, with its line as it is
+// stored. It skips what is not a record: finding that is the job of [Log.Verify].
+func (l *Log) Read(ctx context.Context, q Query, fn func(r Record, line []byte) error) error {
 	var (
-		seq    uint64
-		last   fs.FileInfo
-		offset int64
+		rotated uint64      // where the last rotated file that was read ends
+		last    fs.FileInfo // the file that was read last, up to offset
+		offset  int64
 	)
 	each := func(line []byte) error {
-		r, _ := parse(line)
-		if r.Seq == 0 {
-			return nil
+		if r, selected := q.selects(line); selected {
+			return fn(r, line)
 		}
-		seq = r.Seq
-		return fn(r, line)
+		return nil
 	}
 	for {
-		_, spans, err := l.snapshot(seq)
+		_, spans, err := l.snapshot(rotated)
 		for _, s := range spans {
 			if err != nil {
 				break
@@ -108,11 +130,11 @@ func (l *Log) Read(ctx context.Context, follow bool, fn func(r Record, line []by
 			if !os.SameFile(last, s.info) || s.info.Size() < offset {
 				offset = 0
 			}
-			last = s.info
+			last, rotated = s.info, max(rotated, s.last)
 			offset, err = s.lines(offset, each)
 		}
 		closeAll(spans)
-		if err != nil || !follow {
+		if err != nil || !q.Follow {
 			return err
 		}
 		select {
@@ -121,71 +143,4 @@ func (l *Log) Read(ctx context.Context, follow bool, fn func(r Record, line []by
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
-}
-
-// maxFaults bounds the list: one is enough to distrust the log.
-const maxFaults = 20
-
-// A Verification is the outcome of checking the whole chain.
-type Verification struct {
-	OK      bool     `json:"ok"`
-	Records int      `json:"records"`
-	Last    string   `json:"last_hash,omitempty"`
-	Faults  []string `json:"faults"`
-}
-
-// Verify checks every hash and link, and both ends of the log.
-func (l *Log) Verify() (Verification, error) {
-	h, spans, err := l.snapshot(0)
-	defer closeAll(spans)
-	if err != nil {
-		return Verification{}, err
-	}
-	v := Verification{Faults: []string{}}
-	fault := func(format string, args ...any) {
-		if len(v.Faults) < maxFaults {
-			v.Faults = append(v.Faults, fmt.Sprintf(format, args...))
-		}
-	}
-	var last link
-	for _, s := range spans {
-		name, number := s.info.Name(), 0
-		_, err := s.lines(0, func(line []byte) error {
-			number++
-			r, err := parse(line)
-			switch expected := max(last.Seq, h.Pruned) + 1; {
-			case err != nil:
-				fault("%s line %d: %v", name, number, err)
-			case r.Seq > expected:
-				fault("%s line %d: %s missing before it", name, number, recordsAre(expected, r.Seq-1))
-			case last.Seq > 0 && (r.Seq != last.Seq+1 || r.Prev != last.Hash):
-				fault("%s line %d: record %d does not follow from the one before it", name, number, r.Seq)
-			case r.Seq == h.Last.Seq && r.Hash != h.Last.Hash:
-				fault("%s line %d: record %d is not the one that was written", name, number, r.Seq)
-			}
-			if r.Seq > 0 {
-				v.Records++
-				last = link{r.Seq, r.Hash}
-			}
-			return nil
-		})
-		if err != nil {
-			return Verification{}, err
-		}
-	}
-	if last.Seq < h.Last.Seq {
-		fault("%s missing from the end: cut off, or lost in a power failure", recordsAre(max(last.Seq, h.Pruned)+1, h.Last.Seq))
-	}
-	if h.Version == 0 && v.Records > 0 {
-		fault("the file head, which says where the log ends, is missing or unreadable")
-	}
-	v.OK, v.Last = len(v.Faults) == 0, last.Hash
-	return v, nil
-}
-
-func recordsAre(first, last uint64) string {
-	if first == last {
-		return fmt.Sprintf("record %d is", first)
-	}
-	return fmt.Sprintf("records %d to %d are", first, last)
 }

@@ -11,6 +11,9 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -106,13 +109,20 @@ var (
 	errAltered  = errors.New("it was altered")
 )
 
-// parse reads a line without its newline. It returns an altered record too.
-func parse(line []byte) (r Record, err error) {
-	at := bytes.LastIndex(line, []byte(hashMember))
-	if at < 0 || json.Unmarshal(line, &r) != nil || r.Seq == 0 {
+// decode reads a line without its newline, and does not check its hash. The
+// second JSON package is here for its speed: the log can hold 128 MiB.
+func decode(line []byte) (r Record, isRecord bool) {
+	err := jsonv2.Unmarshal(line, &r, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return r, err == nil && r.Seq != 0 && bytes.Contains(line, []byte(hashMember))
+}
+
+// parse also checks the hash. It returns an altered record too.
+func parse(line []byte) (Record, error) {
+	r, isRecord := decode(line)
+	if !isRecord {
 		return Record{}, errNoRecord
 	}
-	if string(line[at:]) != hashMember+hashOf(line[:at])+`"}` {
+	if at := bytes.LastIndex(line, []byte(hashMember)); string(line[at:]) != hashMember+hashOf(line[:at])+`"}` {
 		return r, errAltered
 	}
 	return r, nil

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -22,13 +23,14 @@ type Writer struct {
 	exports []*Export
 	warn    func(error)
 
-	mu      sync.Mutex
-	queue   []Record
-	lost    int
-	timer   *time.Timer // set while a flush is due
-	failing bool
+	mu    sync.Mutex
+	queue []Record
+	lost  int
+	timer *time.Timer // set while a flush is due
 
 	flushing sync.Mutex
+	failing  bool // and has warned
+	unsynced bool // records were written that may not be on the disk yet
 }
 
 // Writer returns a writer that also sends each record to the exports, and
@@ -57,7 +59,7 @@ func (w *Writer) flushIn(d time.Duration) {
 	}
 }
 
-// Sync writes what is queued through to the disk.
+// Sync writes all that was added through to the disk.
 func (w *Writer) Sync() error { return w.flush(true) }
 
 // Close writes what is queued, without waiting for the disk.
@@ -87,13 +89,13 @@ func (w *Writer) flush(sync bool) error {
 	w.flushing.Lock()
 	defer w.flushing.Unlock()
 	queued, lost := w.take()
-	if len(queued) == 0 {
+	if len(queued) == 0 && (!sync || !w.unsynced) {
 		return nil
 	}
 	batch := queued
 	if lost > 0 {
 		batch = append(batch, Record{
-			Time: time.Now().UTC(), Server: batch[0].Server, Event: Lost, Reason: "backlog",
+			Time: time.Now().UTC(), Server: queued[0].Server, Event: Lost, Reason: "backlog",
 			Message: fmt.Sprintf("%d records were dropped while the log could not keep up", lost),
 		})
 	}
@@ -101,17 +103,21 @@ func (w *Writer) flush(sync bool) error {
 	for i := range batch {
 		batch[i].PID = pid
 	}
-	if err := w.log.append(batch, sync); err != nil {
-		err = fmt.Errorf("writing the audit log: %w", err)
+	err := w.log.append(batch, sync)
+	if _, written := errors.AsType[writtenError](err); written || err == nil {
+		w.unsynced = !sync || err != nil
+		w.export(batch)
+	} else {
 		w.exportAhead(queued)
-		if first := w.putBack(queued, lost); first {
+		w.putBack(queued, lost)
+	}
+	if err != nil {
+		if err = fmt.Errorf("writing the audit log: %w", err); !w.failing {
 			w.warn(err)
 		}
-		return err
 	}
-	w.failing = false
-	w.export(batch)
-	return nil
+	w.failing = err != nil
+	return err
 }
 
 func (w *Writer) export(records []Record) {
@@ -135,8 +141,8 @@ func (w *Writer) exportAhead(queued []Record) {
 	w.export(unsent)
 }
 
-// putBack keeps a batch for another try, and reports a first failure.
-func (w *Writer) putBack(batch []Record, lost int) (first bool) {
+// putBack keeps a batch for another try.
+func (w *Writer) putBack(batch []Record, lost int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if kept := maxQueue / 2; len(w.exports) > 0 && len(batch) > kept { // room for what has yet to be exported
@@ -146,6 +152,4 @@ func (w *Writer) putBack(batch []Record, lost int) (first bool) {
 	w.queue = all[:min(len(all), maxQueue)]
 	w.lost += lost + len(all) - len(w.queue)
 	w.flushIn(retry)
-	first, w.failing = !w.failing, true
-	return first
 }
