@@ -51,18 +51,10 @@ func (b *batch) flush(t *turn) {
 	b.answers, b.size = nil, 0
 }
 
-func (t *turn) tell(to wire.Side, line []byte) {
-	if to == wire.Host {
-		t.toHost.Add(line, t.from)
-	} else {
-		t.toServer.Add(line, t.from)
-	}
-}
-
 // checkBatch refuses a batched message on a link whose revision has no batches.
 func (t *turn) checkBatch() error {
-	if t.batch != nil && t.revision != "2025-03-26" {
-		return &refusal{reason: "batch_unsupported", message: "Only revision 2025-03-26 has batches. Send each message on its own line.", code: wire.CodeInvalid}
+	if t.batch != nil && t.revision != BatchRevision {
+		return &refusal{reason: "batch_unsupported", message: "Only revision " + BatchRevision + " has batches. Send each message on its own line.", code: wire.CodeInvalid}
 	}
 	return nil
 }

@@ -1,10 +1,12 @@
 package interpose
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
+	"sync"
 
 	"stockade/interpose/internal/names"
 	"stockade/interpose/internal/raw"
@@ -80,9 +82,12 @@ type entry struct {
 	vouchedBy   Trust
 }
 
-func describe(kind Kind, name string, v raw.Value) Descriptor {
+// newEntry puts off the scan until a verdict needs it, and that on an approved
+// digest never does. The entry keeps a copy, and not the page that v is a part of.
+func newEntry(kind Kind, name string, v raw.Value) *entry {
 	body := v.Canonical()
-	return Descriptor{Pin: Pin{kind, name, body.Digest()}, Body: []byte(body)}
+	d := Descriptor{Pin: Pin{kind, name, body.Digest()}, Body: []byte(body)}
+	return &entry{Descriptor: d, source: bytes.Clone(v), findings: sync.OnceValue(d.Findings)}
 }
 
 // entryOf returns nil for an item without a name, which nothing could call.

@@ -19,13 +19,13 @@ func (f *filter) claims(s Standing) []Claim {
 	}
 	var claims []Claim
 	for pin, by := range s.Approved {
-		public := names.Public(f.Settings.Prefix, pin.Name)
 		if pin.Kind == KindTool && f.offers(pin.Name) {
+			public := names.Public(f.Settings.Prefix, pin.Name)
 			key := names.Key(public)
 			claims = append(claims, Claim{Key: key, Name: public, Passive: by == ByPolicy, Builtin: f.shadows(key)})
 		}
 	}
-	passive := map[bool]int{true: 1}
+	passive := map[bool]int{true: 1} // sorts last, so that an active claim is the one kept
 	slices.SortFunc(claims, func(a, b Claim) int {
 		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(passive[a.Passive], passive[b.Passive]), cmp.Compare(a.Name, b.Name))
 	})

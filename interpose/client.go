@@ -25,7 +25,7 @@ var (
 )
 
 func ourMeta(capabilities raw.Value) raw.Object {
-	return raw.Object{raw.Field(wire.MetaVersion, raw.String(modernRevision)), raw.Field(wire.MetaClient, ourInfo), raw.Field(wire.MetaCapabilities, capabilities)}
+	return raw.Object{raw.Field(wire.MetaVersion, raw.String(ModernRevision)), raw.Field(wire.MetaClient, ourInfo), raw.Field(wire.MetaCapabilities, capabilities)}
 }
 
 // newClient reads until ctx ends. A write that blocks ends when the server does.

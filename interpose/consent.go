@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,12 +97,17 @@ func askPerson(t *turn, r *request) error {
 	return t.obey(r, r.needs, t.promptByRequest(r, prompt))
 }
 
-func (t *turn) holdForReview(call HeldCall) error {
-	if err := t.consult(func() error { return t.Ledger.HoldCall(call) }); err != nil {
-		return err
+func (t *turn) holdForReview(call HeldCall) (err error) {
+	const again = "Then make exactly the same call again."
+	t.aside(func() { err = t.Ledger.HoldCall(call) })
+	switch {
+	case errors.Is(err, ErrFull):
+		return &refusal{reason: "ledger_full", message: fmt.Sprintf(
+			"This call needs the user's approval, but too many calls of server %q wait for that already. %s %s", t.Settings.Name, t.seeReview(), again)}
+	case err != nil:
+		return ledgerRefusal(err)
 	}
-	return &refusal{reason: "needs_approval", message: fmt.Sprintf("This call needs the user's approval. %s %s Then make exactly the same call again.",
-		strings.Join(call.Why, " "), t.seeReview())}
+	return &refusal{reason: "needs_approval", message: fmt.Sprintf("This call needs the user's approval. %s %s %s", strings.Join(call.Why, " "), t.seeReview(), again)}
 }
 
 // obey acts on the answer to our prompt, which is nil if there was none.

@@ -57,7 +57,7 @@ func (f *filter) viewCopies(ctx context.Context, hostMeta raw.Object) []view {
 	all := []raw.Value{raw.Empty, f.narrow(input.Everything())}
 	discovery, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	if f.accepts(modernRevision) {
+	if f.accepts(ModernRevision) {
 		metas := []raw.Object{ourMeta(all[0]), ourMeta(all[1])}
 		if hostMeta != nil {
 			metas = append(metas, hostMeta)

@@ -15,14 +15,7 @@ func (t *turn) ensureEnrolled(r *request) error {
 	if err := t.refresh(); err != nil || t.Enrolled {
 		return err
 	}
-	ctx, cancel := t.patience(time.Now())
-	defer cancel()
-	leave, err := t.enter(ctx, &t.listing)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	return t.enrol(ctx, r)
+	return t.inOrder(&t.listing, time.Now(), func(ctx context.Context) error { return t.enrol(ctx, r) })
 }
 
 // enrol is a server's first use, if it has had none: it lists all that the

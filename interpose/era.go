@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -23,12 +22,12 @@ type link struct {
 }
 
 var wrongEra = &refusal{reason: "era_mismatch", code: wire.CodeInvalid,
-	message: "This connection was opened with initialize, so it cannot carry requests of revision " + modernRevision + "."}
+	message: "This connection was opened with initialize, so it cannot carry requests of revision " + ModernRevision + "."}
 
 // checkEra finds the era of a request, and holds it to the link's.
 func checkEra(t *turn, r *request) error {
 	if r.Method != "ping" || t.batch != nil {
-		if err := t.awaitHandshake(5 * time.Minute); err != nil || r.done {
+		if err := t.awaitHandshake(maxHandshake); err != nil || r.done {
 			return err
 		}
 	}
@@ -40,7 +39,7 @@ func checkEra(t *turn, r *request) error {
 	switch claimsModern := r.Method == "server/discover" || version != nil && version.Text() != t.revision; {
 	case r.Method == "initialize":
 		return t.initialize(r)
-	case r.Method == "server/discover" && (t.era == legacy || !t.accepts(modernRevision)):
+	case r.Method == "server/discover" && (t.era == legacy || !t.accepts(ModernRevision)):
 		return t.checkMethod(hostRequests, r.Method, legacy) // what sends a host back to initialize
 	case t.era == legacy && claimsModern:
 		return wrongEra
@@ -56,16 +55,16 @@ func (t *turn) checkModern(r *request, meta raw.Object) error {
 	switch {
 	case !version.IsString() || !capabilities.IsObject():
 		return badParams("missing_meta", "The request needs "+wire.MetaVersion+" and "+wire.MetaCapabilities+" in its _meta, or a connection opened with initialize.")
-	case !version.Is(modernRevision) || !t.accepts(modernRevision):
+	case !version.Is(ModernRevision) || !t.accepts(ModernRevision):
 		return t.unsupported(version, modern)
 	}
 	if err := t.checkMethod(hostRequests, r.Method, modern); err != nil {
 		return err
 	}
 	r.modern, r.capabilities = true, bytes.Clone(capabilities)
-	r.meta = raw.Object{raw.Field(wire.MetaVersion, raw.String(modernRevision)), raw.Field(wire.MetaClient, bytes.Clone(meta.Get(wire.MetaClient)))}
+	r.meta = raw.Object{raw.Field(wire.MetaVersion, raw.String(ModernRevision)), raw.Field(wire.MetaClient, bytes.Clone(meta.Get(wire.MetaClient)))}
 	if r.Method != "server/discover" { // a host may still choose initialize after that
-		t.era, t.revision = modern, modernRevision
+		t.era, t.revision = modern, ModernRevision
 	}
 	return nil
 }
@@ -76,7 +75,7 @@ func (f *filter) accepts(revision string) bool {
 
 // accepted returns the accepted revisions of an era, newest first.
 func (f *filter) accepted(in era) []string {
-	return slices.DeleteFunc(slices.Clone(f.Settings.Revisions), func(r string) bool { return (r == modernRevision) != (in == modern) })
+	return slices.DeleteFunc(slices.Clone(f.Settings.Revisions), func(r string) bool { return (r == ModernRevision) != (in == modern) })
 }
 
 // unsupported offers the revisions of an era, or the others if it has none.

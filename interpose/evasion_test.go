@@ -157,6 +157,17 @@ func TestAListThatNeverEndsOrFailsRefusesTheCall(t *testing.T) {
 type fullLedger struct{ *memory }
 
 func (fullLedger) Spend(time.Time, ...string) error { return ErrFull }
+func (fullLedger) HoldCall(HeldCall) error          { return ErrFull }
+
+func TestAFullQueueOfHeldCallsSaysSo(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{settings: sender, options: func(o *Options) { o.Ledger = fullLedger{exposed("web", "files", time.Hour)} }}).modern("{}")
+	answer := r.own("tools/call", theCall)
+	r.want(answer, `"ledger_full"`, "result", "_meta", "stockade/refusal", "reason")
+	if text := string(answer); !strings.Contains(text, "too many calls") || !strings.Contains(text, "stockade review demo") {
+		t.Fatalf("the refusal says %s", text)
+	}
+}
 
 func TestAFullLedgerLetsNoRetryThrough(t *testing.T) {
 	t.Parallel()

@@ -10,13 +10,8 @@ import (
 	"stockade/interpose/internal/wire"
 )
 
-const (
-	// eofGrace is how long the server has for a request once the host has
-	// closed its end. With the half second of Server.Close it stays under 2 s.
-	eofGrace = 1300 * time.Millisecond
-	// tick is how soon an approval, or a rival's claim, reaches the host.
-	tick = 200 * time.Millisecond
-)
+// tick is how soon an approval, or a rival's claim, reaches the host.
+const tick = 200 * time.Millisecond
 
 // A filter is the state of one connection.
 type filter struct {
@@ -99,84 +94,8 @@ func (f *filter) run(ctx context.Context, host io.ReadWriter, server Server) err
 	}
 	f.act(func(t *turn) { t.failAll(stopped) })
 	end()
-
-	// A host may be slow to take its answers, but a signal is not to be kept waiting.
-	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(tick, cancel) })()
-	f.toHost.Drain(grace)
+	f.drainToHost(ctx)
 	return err
-}
-
-// outlive waits for the server to end, and fails what it left unanswered.
-func (f *filter) outlive(server Server, from *pump, closeServer func() error) {
-	select {
-	case <-from.eof:
-	case <-f.toServer.Broken(): // it has closed its stdin, so it is of no more use
-		_ = closeServer()
-	}
-	select {
-	case <-from.eof:
-	case <-f.ctx.Done():
-		return
-	}
-	why := server.Ended()
-	dead := &refusal{reason: why.Reason, message: why.Message, code: wire.CodeRefused}
-	f.act(func(*turn) { f.abandonOwn(dead) })
-	from.turns.Wait() // answers that are still being judged count
-	f.act(func(t *turn) { t.failAll(dead) })
-}
-
-func (f *filter) awaitHost(eof <-chan struct{}) {
-	select {
-	case <-eof:
-	case <-f.toHost.Broken():
-	case <-f.ctx.Done():
-	}
-}
-
-// finishInFlight gives the server time for what the host has already asked.
-// The time that a request spent waiting for us does not count against it.
-func (f *filter) finishInFlight(hostEOF, serverDone <-chan struct{}) {
-	f.act(func(*turn) { f.progress = time.Now() })
-	for {
-		var left time.Duration
-		f.act(func(t *turn) {
-			if f.excused {
-				f.progress = time.Now()
-			}
-			if left = time.Until(f.progress.Add(eofGrace)); (hostEOF == nil || f.dead != nil) && f.idle() {
-				left = 0
-			}
-		})
-		if left <= 0 {
-			break
-		}
-		select {
-		case <-hostEOF:
-			hostEOF = nil
-			f.act((*turn).failQuestions)
-		case <-f.stirred:
-		case <-time.After(min(left, tick)):
-		case <-serverDone:
-			serverDone = nil
-		case <-f.toHost.Broken():
-			return
-		case <-f.ctx.Done():
-			return
-		}
-	}
-	last, cancel := context.WithTimeout(f.ctx, 50*time.Millisecond)
-	defer cancel()
-	f.toServer.Drain(last)
-}
-
-func (f *filter) pause(until <-chan struct{}, most time.Duration) {
-	select {
-	case <-until:
-	case <-time.After(most):
-	case <-f.ctx.Done():
-	}
 }
 
 // watch tells the host of what changed in the ledger, without waiting for a call.
@@ -197,22 +116,9 @@ func (f *filter) watch() {
 	}
 }
 
-// act runs a turn that no message caused.
-func (f *filter) act(do func(*turn)) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	do(&turn{filter: f})
-}
-
-func locked[T any](f *filter, get func() T) T {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return get()
-}
-
 // Refuse answers every request with the refusal, until the host closes its end.
 func Refuse(host io.ReadWriter, why Refusal) error {
-	r := &refusal{reason: why.Reason, message: why.Message, code: wire.CodeRefused}
+	r := why.withCode(wire.CodeRefused)
 	in := wire.NewReader(host, wire.Host)
 	for {
 		frames, _, err := in.Next()

@@ -33,16 +33,16 @@ var resultGuards = []func(*turn, *request, *result) error{
 	screenTask,         // tasks.go
 	screenCallResult,   // results.go
 	sealState,          // mrtr.go
-	screenRemote,       // results.go
+	screenRemote,       // remote.go
 	releaseContent,     // taint.go
-	limitCaching,       // results.go
+	limitCaching,       // caching.go
 }
 
 // toolResultGuards judge a tool's result, straight from the call or from a task.
 var toolResultGuards = []func(*turn, *toolResult) error{
 	checkOutput,       // arguments.go
-	screenToolContent, // results.go
-	explainBlocks,     // results.go
+	screenToolContent, // remote.go
+	explainBlocks,     // blocked.go
 	releaseToolResult, // taint.go
 }
 

@@ -10,6 +10,10 @@ import (
 	"stockade/interpose/internal/wire"
 )
 
+// maxHandshake is the longest that a host's message waits behind its initialize.
+// The host decides how long a server may take to start.
+const maxHandshake = 5 * time.Minute
+
 // awaitHandshake parks the turn behind an open initialize.
 func (t *turn) awaitHandshake(most time.Duration) error {
 	if !t.handshake.busy() {
@@ -32,7 +36,7 @@ func (t *turn) initialize(r *request) error {
 		return &refusal{reason: "already_initialized", message: "This connection has been initialized already.", code: wire.CodeInvalid}
 	case !asked.IsString():
 		return badParams("invalid_params", "initialize needs a protocolVersion.")
-	case r.Body.Get("_meta").Get(wire.MetaVersion).Is(modernRevision):
+	case r.Body.Get("_meta").Get(wire.MetaVersion).Is(ModernRevision):
 		return t.checkMethod(hostRequests, r.Method, modern)
 	case t.era == modern || len(offers) == 0:
 		return t.unsupported(asked, modern)

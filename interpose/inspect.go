@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -130,4 +132,20 @@ func (f *filter) inspection() Inspection {
 		inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.public, f.withheld(e), e.findings(), f.voucher(e).Covers})
 	}
 	return inspection
+}
+
+// sampleResources has the first page screened: the whole may be a whole drive.
+func sampleResources(ctx context.Context, ask caller, opening raw.Object) {
+	if opening.Get("capabilities").Get("resources").Given() {
+		ctx, cancel := context.WithTimeout(ctx, maxHeld)
+		defer cancel()
+		_, _ = ask(ctx, "resources/list", raw.Object{}) // it may need a network or a login that tools do not
+	}
+}
+
+func byName(entries map[string]*entry) (sorted []*entry) {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		sorted = append(sorted, entries[name])
+	}
+	return sorted
 }

@@ -45,8 +45,9 @@ type Ledger interface {
 
 	// Expose records an exposure in the server's scope.
 	Expose(Exposure) error
-	// HoldCall puts a request up for review. TakeApproval reports, once, that
-	// a person has approved the request with this binding.
+	// HoldCall puts a request up for review, or fails with ErrFull if too many
+	// wait. TakeApproval reports, once, that a person has approved the request
+	// with this binding.
 	HoldCall(HeldCall) error
 	TakeApproval(binding string) (bool, error)
 	// Consent records a person's yes that reaches beyond the one call.
@@ -55,7 +56,7 @@ type Ledger interface {
 	Count(principal, tool string, add int) (Calls, error)
 }
 
-// The errors by which a Ledger refuses a nonce.
+// The errors by which a Ledger refuses a nonce, a task or a held call.
 var (
 	ErrExpired = errors.New("it has expired")
 	ErrSpent   = errors.New("it was used before")

@@ -1,30 +1,6 @@
 package interpose
 
-import (
-	"strings"
-	"time"
-
-	"golang.org/x/time/rate"
-)
-
-// limits bound what a server can set off by itself.
-type limits struct {
-	logs, progressNotes, changes, questionsAsked, samples *rate.Limiter
-	noise                                                 map[string]*rate.Limiter // by reason
-	notedOnce                                             map[string]bool          // by reason
-}
-
-func newLimits() limits {
-	return limits{
-		logs:           rate.NewLimiter(200, 1000),
-		progressNotes:  rate.NewLimiter(200, 1000),
-		changes:        rate.NewLimiter(200, 1000),
-		questionsAsked: rate.NewLimiter(20, 200),
-		samples:        rate.NewLimiter(rate.Every(6*time.Second), 10),
-		notedOnce:      map[string]bool{},
-		noise:          map[string]*rate.Limiter{},
-	}
-}
+import "strings"
 
 // qualified is a tool's one name in policy, logs and reports.
 func (f *filter) qualified(tool string) string { return f.Settings.Name + "__" + clip(tool) }
@@ -32,23 +8,24 @@ func (f *filter) qualified(tool string) string { return f.Settings.Name + "__" +
 // clip keeps a name that someone else wrote from filling the log.
 func clip(name string) string { return strings.ToValidUTF8(name[:min(len(name), 256)], "") }
 
-func (f *filter) logRequest(r *request, verdict Verdict, reason, message string) {
+func (t *turn) logRequest(r *request, verdict Verdict, reason, message string) {
 	e := Event{Verdict: verdict, Reason: reason, Method: clip(r.Method), Arguments: r.arguments, Message: message}
 	if r.target != nil && r.target.Kind == KindTool {
-		e.Tool = f.qualified(r.target.Name)
+		e.Tool = t.qualified(r.target.Name)
 	}
-	f.Log(e)
+	t.log(e)
 }
 
-// logNoise logs what a peer can repeat at will, so that a flood cannot push
-// everything else out of the log.
-func (f *filter) logNoise(verdict Verdict, reason, method, message string) {
-	limit := f.noise[reason]
-	if limit == nil {
-		limit = rate.NewLimiter(rate.Every(10*time.Second), 10)
-		f.noise[reason] = limit
+// log records a verdict on the turn's message.
+func (t *turn) log(e Event) {
+	if !t.unasked || t.bearable(e.Reason) {
+		t.Log(e)
 	}
-	if limit.Allow() {
+}
+
+// logNoise logs what a peer can repeat at will.
+func (f *filter) logNoise(verdict Verdict, reason, method, message string) {
+	if f.bearable(reason) {
 		f.Log(Event{Verdict: verdict, Reason: reason, Method: clip(method), Message: message})
 	}
 }

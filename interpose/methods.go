@@ -17,7 +17,11 @@ const (
 	either        = legacy | modern
 )
 
-const modernRevision = "2026-07-28"
+// The revisions that are special.
+const (
+	ModernRevision = "2026-07-28" // the only one of its era
+	BatchRevision  = "2025-03-26" // the only one with batches
+)
 
 // The methods that we know, by who sends them, with the eras that have them.
 // Legacy revisions are not told apart: real peers mix their features freely.

@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"stockade/interpose/internal/wire"
@@ -12,8 +13,8 @@ func (t *turn) hostNotification(m *wire.Message) {
 		t.cancelRequest(m)
 		return
 	}
-	err := cmp.Or(t.awaitHandshake(5*time.Minute), t.checkBatch(), t.checkMethod(hostNotifications, m.Method, t.era))
-	switch {
+	waited := t.awaitHandshake(maxHandshake) // which may settle the era
+	switch err := cmp.Or(waited, t.checkBatch(), t.checkMethod(hostNotifications, m.Method, t.era)); {
 	case err != nil:
 		t.logDropped(m.Method, err)
 	case m.Method == "notifications/initialized":
@@ -24,6 +25,7 @@ func (t *turn) hostNotification(m *wire.Message) {
 }
 
 func (t *turn) serverNotification(m *wire.Message) {
+	t.unasked = true
 	changed := t.noteChange(m.Method)
 	limit := t.changes
 	switch m.Method {
@@ -93,21 +95,16 @@ func (t *turn) passNotification(m *wire.Message) error {
 // passTaskStatus passes a legacy task's news in order. It can come before the task
 // is bound to its tool, so it carries the labels of the whole server.
 func (t *turn) passTaskStatus(m *wire.Message) error {
-	ctx, cancel := t.patience(time.Now())
-	defer cancel()
-	leave, err := t.enter(ctx, &t.taskNews)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	if err := t.scanData(&request{Message: m}, m); err != nil {
-		return err
-	}
-	if err := t.releaseStatus(m.Body, Labels(t.Settings, "")); err != nil {
-		return err
-	}
-	t.tellHost(m)
-	return nil
+	return t.inOrder(&t.taskNews, time.Now(), func(context.Context) error {
+		if err := t.scanData(&request{Message: m}, m); err != nil {
+			return err
+		}
+		if err := t.releaseStatus(m.Body, Labels(t.Settings, "")); err != nil {
+			return err
+		}
+		t.tellHost(m)
+		return nil
+	})
 }
 
 // serverCancels withdraws a legacy server's request, or ends a modern listen.

@@ -1,11 +1,9 @@
 package interpose
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
@@ -19,13 +17,6 @@ type Finding = scan.Finding
 
 // Findings scans the descriptor. Strong findings come first.
 func (d Descriptor) Findings() []Finding { return scan.Descriptor(raw.Value(d.Body)) }
-
-// newEntry puts off the scan until a verdict needs it, and that on an approved
-// digest never does. The entry keeps a copy, and not the page that v is a part of.
-func newEntry(kind Kind, name string, v raw.Value) *entry {
-	d := describe(kind, name, v)
-	return &entry{Descriptor: d, source: bytes.Clone(v), findings: sync.OnceValue(d.Findings)}
-}
 
 // poisoned reports whether nothing short of a person's decision may approve e.
 func (e *entry) poisoned() bool { return scan.Strong(e.findings()) != nil }

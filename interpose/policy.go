@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 )
 
@@ -183,7 +184,7 @@ func judgeInput(t *turn, in *inputRequest) error {
 	if err != nil {
 		return err
 	}
-	if in.Method != "elicitation/create" {
+	if in.Method != input.Elicit {
 		d.Deny = slices.Concat(d.Deny, d.Ask)
 	}
 	return d.refusal()

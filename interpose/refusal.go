@@ -28,6 +28,10 @@ var (
 	stopped = &refusal{reason: "stopped", message: "The connection was closed before the server answered.", code: wire.CodeRefused}
 )
 
+func (r Refusal) withCode(code int64) *refusal {
+	return &refusal{reason: r.Reason, message: r.Message, code: code}
+}
+
 func badParams(reason, message string) *refusal {
 	return &refusal{reason: reason, message: message, code: wire.CodeParams}
 }
@@ -40,16 +44,17 @@ func faulty(what string, code int64, fault *wire.Fault) *refusal {
 	return &refusal{reason: fault.Reason, message: what + " was not passed on: " + fault.Detail + ".", code: code}
 }
 
+// ledgerRefusal words the failure of a call on the ledger, and is nil if err is.
 func ledgerRefusal(err error) error {
-	if _, ours := errors.AsType[*refusal](err); err == nil || ours {
-		return err
-	}
-	for reason, known := range map[string]error{"state_expired": ErrExpired, "state_replayed": ErrSpent} {
-		if errors.Is(err, known) {
-			return badParams(reason, fmt.Sprintf("This answer to the server's question was refused: %v. Make the request again from the start.", known))
-		}
-	}
-	if errors.Is(err, ErrFull) {
+	const answerRefused = "This answer to the server's question was refused: %v. Make the request again from the start."
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrExpired):
+		return badParams("state_expired", fmt.Sprintf(answerRefused, ErrExpired))
+	case errors.Is(err, ErrSpent):
+		return badParams("state_replayed", fmt.Sprintf(answerRefused, ErrSpent))
+	case errors.Is(err, ErrFull):
 		return &refusal{reason: "ledger_full", message: fmt.Sprintf("Refused: %v.", ErrFull), code: wire.CodeRefused}
 	}
 	return &refusal{reason: "ledger_unavailable", message: fmt.Sprintf("This could not be checked, so it was refused: %v", err)}

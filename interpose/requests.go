@@ -2,7 +2,6 @@ package interpose
 
 import (
 	"bytes"
-	"context"
 	"time"
 
 	"stockade/interpose/internal/raw"
@@ -61,11 +60,6 @@ func (f *filter) idle() bool { return len(f.open) == len(f.listens) }
 
 // atServer reports whether the server has the request, and has not answered it.
 func (f *filter) atServer(r *request) bool { return f.sent[r.sentAs] == r }
-
-// patience returns the context for whatever a request waits for on our side.
-func (t *turn) patience(since time.Time) (context.Context, context.CancelFunc) {
-	return context.WithDeadline(t.ctx, since.Add(maxHeld))
-}
 
 func (t *turn) hostRequest(m *wire.Message) {
 	r := &request{Message: m, id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: t.batch, arrived: time.Now()}

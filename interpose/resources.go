@@ -1,10 +1,8 @@
 package interpose
 
 import (
-	"context"
 	"hash/maphash"
 	"maps"
-	"slices"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/scan"
@@ -106,20 +104,4 @@ func (f *filter) releaseResources() bool {
 	held := len(f.heldResources)
 	maps.DeleteFunc(f.heldResources, func(_ string, e *entry) bool { return f.withheld(e) == "" })
 	return len(f.heldResources) < held
-}
-
-// sampleResources has the first page screened: the whole may be a whole drive.
-func sampleResources(ctx context.Context, ask caller, opening raw.Object) {
-	if opening.Get("capabilities").Get("resources").Given() {
-		ctx, cancel := context.WithTimeout(ctx, maxHeld)
-		defer cancel()
-		_, _ = ask(ctx, "resources/list", raw.Object{}) // it may need a network or a login that tools do not
-	}
-}
-
-func byName(entries map[string]*entry) (sorted []*entry) {
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		sorted = append(sorted, entries[name])
-	}
-	return sorted
 }

@@ -47,6 +47,16 @@ func TestAFailedCallSaysWhatWasBlocked(t *testing.T) {
 	})
 }
 
+func TestAQuestionDoesNotUseUpTheNoteOfABlockedHost(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{options: func(o *Options) {
+		o.Blocked = func(time.Time) []string { return []string{"api.example.com"} }
+	}}).modern(allCaps)
+	if _, answer := r.through(said, "tools/call", theCall, r.interim(askOK, "tools/call", theCall), yes); !strings.Contains(string(answer), "api.example.com") {
+		t.Fatalf("the result is %s", answer)
+	}
+}
+
 func TestCachesArePrivateAndShort(t *testing.T) {
 	t.Parallel()
 	r := start(t, setup{}).modern(allCaps)
@@ -68,6 +78,7 @@ func TestChangesPassOnlyOnAListenThatAskedForThem(t *testing.T) {
 	r.server.notify("notifications/tools/list_changed", "")
 	r.server.notify("notifications/tools/list_changed", `"_meta":{"io.modelcontextprotocol/subscriptionId":1}`) // not acknowledged
 	r.quiet()
+	r.wantLogged("not_subscribed")
 	meta := r.listen(`{"toolsListChanged":true,"resourceSubscriptions":["a:b"]}`, `{"toolsListChanged":true,"promptsListChanged":true,"resourceSubscriptions":["a:b","a:bc"]}`)
 	r.server.notify("notifications/prompts/list_changed", meta)
 	r.server.notify("notifications/resources/updated", `"uri":"a:bc",`+meta)
@@ -91,6 +102,7 @@ func TestArguments(t *testing.T) {
 	if r.refused(answer, "invalid_arguments"); !strings.Contains(string(answer), `\"n\" is required`) {
 		t.Fatalf("the refusal says %s", answer)
 	}
+	r.refused(r.own("tools/call", `"name":"sloppy","arguments":[]`), "invalid_arguments")
 	r.refused(r.own("tools/call", `"name":"far"`), "schema_unusable")
 	r.calls("sloppy")
 	r.wantLogged("schema_malformed")

@@ -1,6 +1,7 @@
 package interpose
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -32,24 +33,19 @@ func (t *turn) refresh() error {
 	if !t.loading.busy() && t.current() {
 		return nil
 	}
-	ctx, cancel := t.patience(time.Now())
-	defer cancel()
-	leave, err := t.enter(ctx, &t.loading)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	if t.current() {
+	return t.inOrder(&t.loading, time.Now(), func(context.Context) error {
+		if t.current() {
+			return nil
+		}
+		next := standing{claimed: t.claimed, claimedAt: t.claimedAt}
+		if err := t.consult(func() error { return t.load(&next) }); err != nil {
+			t.loaded = false
+			return err
+		}
+		next.loading, next.loaded, next.reread = t.loading, true, true
+		t.standing = next
 		return nil
-	}
-	next := standing{claimed: t.claimed, claimedAt: t.claimedAt}
-	if err := t.consult(func() error { return t.load(&next) }); err != nil {
-		t.loaded = false
-		return err
-	}
-	next.loading, next.loaded, next.reread = t.loading, true, true
-	t.standing = next
-	return nil
+	})
 }
 
 // load reads the standing and brings our claims into line with it. It reads
@@ -140,26 +136,4 @@ func (t *turn) record(entries []*entry) (err error) {
 func (f *filter) approvesUnasked(e *entry) bool {
 	mode := f.Settings.AutoApprove
 	return !f.Stranger && (mode == profiles.AutoApproveAll || mode == profiles.AutoApproveNew && !f.changed(e.Pin))
-}
-
-// logWithheld logs an entry when its verdict changes, not at every list.
-func (f *filter) logWithheld(e *entry) {
-	reason := f.withheld(e)
-	if reason == f.logged[e.Digest] || reason == toolDenied {
-		return
-	}
-	if len(f.logged) > maxEntries {
-		clear(f.logged)
-	}
-	if f.logged[e.Digest] = reason; reason == "" {
-		return
-	}
-	event := Event{Verdict: Held, Reason: reason, Message: f.explain(e, reason).message}
-	if reason == f.voucher(e).Fault {
-		event.Verdict = Alerted
-	}
-	if e.Kind == KindTool {
-		event.Tool = f.qualified(e.Name)
-	}
-	f.Log(event)
 }

@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -99,25 +100,24 @@ func (t *turn) publish(m *wire.Message) error {
 		return unsubscribed
 	case m.Method == "notifications/tasks":
 		// One at a time, or a task could be seen to finish before it has asked.
-		ctx, cancel := t.patience(time.Now())
-		defer cancel()
-		leave, err := t.enter(ctx, &s.tasks)
-		if err != nil {
-			return err
-		}
-		defer leave()
-		if err := t.scanData(r, m); err != nil {
-			return err
-		}
-		ref, err := t.findTask(m.Body.Get("taskId"))
-		if err == nil {
-			err = t.screenTaskBody(r, ref, &m.Body)
-		}
-		if err != nil || r.done {
-			return err
-		}
+		return t.inOrder(&s.tasks, time.Now(), func(context.Context) error { return t.publishTask(r, m) })
 	}
 	t.deliver(r, m)
+	return nil
+}
+
+func (t *turn) publishTask(listen *request, m *wire.Message) error {
+	if err := t.scanData(listen, m); err != nil {
+		return err
+	}
+	ref, err := t.findTask(m.Body.Get("taskId"))
+	if err != nil {
+		return err
+	}
+	if err := t.screenTaskBody(listen, ref, &m.Body); err != nil || listen.done {
+		return err
+	}
+	t.deliver(listen, m)
 	return nil
 }
 

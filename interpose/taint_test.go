@@ -81,6 +81,10 @@ func TestResourcesAndErrorsCarryTheServersLabels(t *testing.T) {
 		r = open(setup{settings: `sensitive = ["other"]`})
 		r.through(`null,"error":{"code":1,"message":"x"}`, "tools/call", theCall)
 		r.wantLogged("exposed_sensitive")
+
+		r = open(setup{settings: `sensitive = ["other"]`})
+		r.through(`null,"error":{"code":-31000,"message":"stockade: x"}`, "resources/list")
+		r.wantLogged("exposed_sensitive")
 	})
 }
 
@@ -195,4 +199,16 @@ func TestThePolicyJudgesWhatTheServerStarts(t *testing.T) {
 	r := start(t, s).legacy("2025-11-25", "{}")
 	r.server.notify("notifications/tools/list_changed", "")
 	r.quiet()
+}
+
+func TestThePolicyCanAskForAPerson(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{options: func(o *Options) {
+		o.Policy = rules(func(PolicyInput) (Decision, error) { return Decision{Ask: []string{"Sure?"}}, nil })
+	}}).legacy("2025-11-25", allCaps)
+	r.server.request(1, "roots/list", "") // for which there is nobody to ask
+	r.refused(r.server.next(), "policy_denied")
+	r.ask("tools/call", theCall)
+	r.host.answer(r.host.next(), allow("always")) // which a policy's question does not offer
+	r.refused(r.host.next(), "approval_declined")
 }

@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -205,11 +206,14 @@ func (t *turn) screenTaskBody(r *request, ref taskRef, body *raw.Object) error {
 
 // updateTask hands the server the answers of our sampling endpoint.
 func (t *turn) updateTask(r *request, ref taskRef, answers raw.Object) (err error) {
-	ctx, cancel := t.patience(time.Now())
+	ctx, cancel := context.WithTimeout(t.ctx, maxHeld)
 	defer cancel()
 	params := raw.Object{raw.Field("taskId", raw.String(ref.id)), raw.Field("inputResponses", answers.Value())}
 	t.aside(func() { _, err = caller(t.call).with(r.meta)(ctx, "tasks/update", params) })
-	return err
+	if err != nil {
+		return fmt.Errorf("when its task was given the sampling endpoint's answer, %w", err)
+	}
+	return nil
 }
 
 // screenTaskList leaves only the tasks that the host could ask about.

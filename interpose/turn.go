@@ -1,36 +1,6 @@
 package interpose
 
-import (
-	"context"
-	"io"
-	"sync"
-
-	"stockade/interpose/internal/wire"
-)
-
-// How far one side may get ahead before we stop reading from it.
-const (
-	maxQueued      = 64 << 10 // bytes that the other side has not taken
-	maxQueuedBack  = 1 << 20  // bytes of our replies that it has not taken itself
-	maxParked      = 4096     // messages that wait for something
-	maxParkedBytes = 2 * wire.MaxSize
-)
-
-// A pump reads one side's messages and handles each in a turn. One goroutine
-// at a time is the pump, so messages keep their order unless one has to wait.
-type pump struct {
-	*filter
-	from   wire.Side
-	in     *wire.Reader
-	handle func(*turn, wire.Frame)
-	eof    chan struct{}
-	turns  sync.WaitGroup // those that are parked
-
-	rest  []wire.Frame // of the current line
-	batch *batch
-
-	parked, parkedBytes int // guarded by mu
-}
+import "stockade/interpose/internal/wire"
 
 // A turn is the handling of one message. It holds the filter's lock, except
 // inside aside and unlocked, after which the state may be different.
@@ -41,63 +11,8 @@ type turn struct {
 	batch   *batch
 	size    int
 	moved   bool // another goroutine has become the pump
+	unasked bool // the message is a server's notification, which it can repeat at will
 	suspect bool // the message holds data that looks like an attack
-}
-
-func (f *filter) startPump(r io.Reader, from wire.Side, handle func(*turn, wire.Frame)) *pump {
-	p := &pump{filter: f, from: from, in: wire.NewReader(r, from), handle: handle, eof: make(chan struct{})}
-	go p.run()
-	return p
-}
-
-func (p *pump) run() {
-	for p.fill() {
-		frame := p.rest[0]
-		p.rest[0], p.rest = wire.Frame{}, p.rest[1:]
-		t := &turn{filter: p.filter, pump: p, from: p.from, batch: p.batch, size: frame.Size}
-		p.mu.Lock()
-		p.handle(t, frame)
-		t.batch.release(t)
-		if t.moved {
-			p.parked, p.parkedBytes = p.parked-1, p.parkedBytes-t.size
-		}
-		p.mu.Unlock()
-		if t.moved {
-			p.turns.Done()
-			return
-		}
-	}
-	close(p.eof)
-}
-
-// fill reads until there is a frame to handle, or reports that none will come.
-func (p *pump) fill() bool {
-	for len(p.rest) == 0 {
-		if p.in.Wait() != nil { // first, so that back-pressure does not hide an EOF
-			return false
-		}
-		p.keepPace()
-		frames, isBatch, err := p.in.Next()
-		if err != nil || p.ctx.Err() != nil {
-			return false
-		}
-		if p.rest, p.batch = frames, nil; isBatch {
-			p.batch = &batch{from: p.from, holds: len(frames)}
-		}
-	}
-	return true
-}
-
-func (p *pump) keepPace() {
-	if p.from == wire.Host {
-		p.toServer.Wait(p.ctx, p.from, maxQueued)
-		p.toHost.Wait(p.ctx, p.from, maxQueuedBack)
-		return
-	}
-	// After the host's EOF the server's time is short, so we take its answers for it.
-	p.toHost.Wait(p.hostOpen, p.from, maxQueued)
-	p.toHost.Wait(p.ctx, p.from, wire.MaxSize)
-	p.toServer.Wait(p.ctx, p.from, maxQueuedBack)
 }
 
 // aside parks the turn while wait runs: later messages go on without it.
@@ -128,44 +43,23 @@ func (t *turn) consult(call func() error) (err error) {
 func (t *turn) tellHost(m *wire.Message)   { t.tell(wire.Host, m.Line()) }
 func (t *turn) tellServer(m *wire.Message) { t.tell(wire.Server, m.Line()) }
 
-// A gate lets one turn in at a time, in the order in which they came.
-type gate struct {
-	last chan struct{} // closed when the latest to enter has left; nil if all have
-}
-
-func (g *gate) busy() bool { return g.last != nil }
-
-// shut makes those who come from now on wait until leave is called.
-func (g *gate) shut() (leave func()) {
-	mine := make(chan struct{})
-	g.last = mine
-	return func() {
-		if close(mine); g.last == mine {
-			g.last = nil
-		}
+func (t *turn) tell(to wire.Side, line []byte) {
+	if to == wire.Host {
+		t.toHost.Add(line, t.from)
+	} else {
+		t.toServer.Add(line, t.from)
 	}
 }
 
-// enter waits for those ahead. If ctx ends first, the turn has not entered.
-func (t *turn) enter(ctx context.Context, g *gate) (leave func(), err error) {
-	ahead := g.last
-	leave = g.shut()
-	if ahead == nil {
-		return leave, nil
-	}
-	t.aside(func() {
-		select {
-		case <-ahead:
-		case <-ctx.Done():
-			err = tooSlow
-		}
-	})
-	if err != nil {
-		go func(leave func()) {
-			<-ahead
-			t.act(func(*turn) { leave() })
-		}(leave)
-		return nil, err
-	}
-	return leave, nil
+// act runs a turn that no message caused.
+func (f *filter) act(do func(*turn)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	do(&turn{filter: f})
+}
+
+func locked[T any](f *filter, get func() T) T {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return get()
 }

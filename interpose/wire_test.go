@@ -1,13 +1,9 @@
 package interpose
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"strings"
 	"testing"
-	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -81,6 +77,8 @@ func TestEachEraKeepsToItsLink(t *testing.T) {
 	t.Parallel()
 	r := start(t, setup{})
 	r.want(r.own("tools/call", `"name":"echo"`), "-32602", "error", "code")
+	r.refused(r.own("tools/list"), "missing_meta")
+	r.refused(r.own("initialize"), "invalid_params")
 	r.want(r.own("tools/list", `"_meta":{"`+wire.MetaVersion+`":"2026-07-28"}`), "-32602", "error", "code")
 	r.want(r.own("tools/list", `"_meta":{"`+wire.MetaVersion+`":"2099-01-01","`+wire.MetaCapabilities+`":{}}`),
 		`{"supported":["2026-07-28"],"requested":"2099-01-01"}`, "error", "data")
@@ -111,6 +109,7 @@ func TestRevisionsSetting(t *testing.T) {
 	r.want(r.own("tools/list"), `["2025-06-18"]`, "error", "data", "supported")
 	r.meta = ""
 	r.want(r.own("initialize", `"protocolVersion":"2024-11-05"`), "-32022", "error", "code")
+	r.wantLogged("unsupported_version")
 	r.want(r.own("initialize", `"protocolVersion":"2025-11-25"`), `"2025-06-18"`, "result", "protocolVersion")
 
 	r = start(t, setup{settings: `revisions = "2025-06-18"`, fake: &fake{mute: "initialize"}})
@@ -126,7 +125,7 @@ func TestUnknownMethodsNeedAllowing(t *testing.T) {
 	inBothEras(t, func(open func(setup) *rig) {
 		r := open(setup{settings: `allow_method = ["skills/list", "roots/list"]`})
 		r.want(r.own("skills/get"), "-32601", "error", "code")
-		r.want(r.own("roots/list"), "-32601", "error", "code")
+		r.refused(r.own("roots/list"), "method_not_found")
 		_, answer := r.through(`{"skills":[]}`, "skills/list")
 		r.want(answer, `{"skills":[]}`, "result")
 		r.server.notify("notifications/events/event", "")
@@ -154,6 +153,10 @@ func TestBatches(t *testing.T) {
 	r = start(t, setup{}).legacy("2025-06-18", "{}")
 	r.host.send(`[{"jsonrpc":"2.0","id":1,"method":"ping"}]`)
 	r.refused(r.host.next().Items()[0], "batch_unsupported")
+	r.host.request(2, "ping", "")
+	r.server.next()
+	r.server.send(`[{"jsonrpc":"2.0","id":2,"result":{}}]`)
+	r.refused(r.host.next(), "batch_unsupported")
 }
 
 func TestCancellationAndProgress(t *testing.T) {
@@ -203,142 +206,21 @@ func TestFloodsAreCutButChangesAreNotLost(t *testing.T) {
 	}
 }
 
-func TestAnswersInFlightOutliveEOF(t *testing.T) {
+func TestAFaultyQuestionOrAnswerLeavesNoServerWaiting(t *testing.T) {
 	t.Parallel()
-	r := start(t, setup{})
-	r.host.request(1, "initialize", `"protocolVersion":"2025-11-25","capabilities":{}`)
-	r.host.notify("notifications/initialized", "")
-	r.host.request(2, "tools/call", `"name":"echo"`)
-	r.host.request(3, "tools/call", `"name":"other"`)
-	r.host.w.Close()
-	request := r.server.next()
-	r.want(request, "2", "id") // in order, though both had to wait
-	r.server.answer(request, said)
-	r.want(r.host.next(), "1", "id")
-	r.want(r.host.next(), said, "result")
-	r.refused(r.host.next(), "server_exited")
-	<-r.done
-}
+	r := start(t, setup{}).legacy("2025-11-25", allCaps)
+	r.server.request(1, "roots/list", `"a":1,"a":2`)
+	r.refused(r.server.next(), "duplicate_key")
 
-func TestDeathFailsEveryOpenRequest(t *testing.T) {
-	t.Parallel()
-	r := start(t, setup{}).legacy("2025-11-25", "{}")
-	r.ask("ping")
-	r.server.next()
-	r.server.w.Close()
-	r.refused(r.host.next(), "server_exited")
-	<-r.done
+	r.server.request(2, "roots/list", "")
+	question := r.host.next()
+	r.server.request(2, "roots/list", "")
+	r.refused(r.server.next(), "too_many_requests")
+	r.host.answer(question, `{"roots":[],"Roots":[]}`)
+	r.refused(r.server.next(), "ambiguous_key")
 
-	r = start(t, setup{})
-	r.server.w.Close()
-	for range 3 { // it never answered, so the host is told why until it gives up
-		r.host.request(1, "ping", "")
-		r.refused(r.host.next(), "server_exited")
+	for id := range maxQuestions + 1 { // which is past the burst, too
+		r.server.request(id, "ping", "")
 	}
-	r.host.w.Close()
-	<-r.done
-}
-
-func TestRefuse(t *testing.T) {
-	var out bytes.Buffer
-	in := `{"jsonrpc":"2.0","id":"a","method":"initialize"}` + "\n" + `{"jsonrpc":"2.0","method":"x"}` + "\n"
-	err := Refuse(struct {
-		io.Reader
-		io.Writer
-	}{strings.NewReader(in), &out}, Refusal{"no_start", "Why."})
-	want := `{"jsonrpc":"2.0","id":"a","error":{"code":-31000,"message":"stockade: Why.","data":{"reason":"no_start"}}}` + "\n"
-	if err != nil || out.String() != want {
-		t.Fatalf("got %q, %v", out.String(), err)
-	}
-}
-
-// A host that does not read stops the server's writes, and nothing else.
-func TestBackPressure(t *testing.T) {
-	t.Parallel()
-	hostIn, toFilter := io.Pipe()
-	fromFilter, hostOut := io.Pipe()
-	s := setup{fake: listing(echo), ledger: newMemory()}
-	server, far := s.fake.start(t)
-	go func() { _ = Run(t.Context(), duplex{hostIn, hostOut}, far, s.build(t, func(Event) {})) }()
-
-	const count = 40
-	written := make(chan struct{}, count)
-	go func() {
-		for range count {
-			server.notify("notifications/message", `"data":"`+strings.Repeat("x", 100<<10)+`"`)
-			written <- struct{}{}
-		}
-	}()
-	<-written
-	fmt.Fprintln(toFilter, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
-	server.next()
-	time.Sleep(200 * time.Millisecond) // a slow machine can only make this pass
-	if len(written) > 3 {
-		t.Fatalf("%d messages were taken in for a host that reads none", len(written))
-	}
-	go func() { _, _ = io.Copy(io.Discard, fromFilter) }()
-	for range count - 1 {
-		<-written
-	}
-}
-
-func TestAnyInterleavingGivesEachRequestOneAnswer(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(20) {
-		random := rand.New(rand.NewPCG(seed, 1))
-		r := start(t, setup{}).modern(allCaps)
-		r.own("server/discover")
-		const count = 60
-		go func(random *rand.Rand) {
-			answers := []string{said, `{"a":1,"a":2}`, `{"resultType":"input_required","requestState":"s"}`, `{"resultType":"task","taskId":"t"}`}
-			for m := range r.server.lines {
-				for range random.IntN(3) { // never, once or twice
-					go r.server.answer(m, answers[random.IntN(len(answers))])
-				}
-				if random.IntN(8) == 0 {
-					go r.server.notify("notifications/tools/list_changed", "")
-				}
-				if m.Get("method").Text() == "resources/read" {
-					r.server.w.Close()
-				}
-			}
-		}(rand.New(rand.NewPCG(seed, 2)))
-		cancelled := map[int]bool{}
-		for range count {
-			r.ask([]string{"tools/call", "tools/call", "tools/list", "tasks/get"}[random.IntN(4)], `"name":"`+[]string{"echo", "echo", "nope"}[random.IntN(3)]+`"`)
-			if random.IntN(5) == 0 {
-				id := 1 + random.IntN(r.id)
-				cancelled[id] = true
-				r.host.notify("notifications/cancelled", fmt.Sprintf(`"requestId":%d`, id))
-			}
-		}
-		r.ask("resources/read")
-		answers := map[string]int{}
-		for m := range r.host.lines {
-			answers[string(m.Get("id"))]++
-		}
-		for id := 2; id <= count; id++ {
-			if n := answers[fmt.Sprint(id)]; n > 1 || n == 0 && !cancelled[id] {
-				t.Errorf("seed %d: request %d got %d answers", seed, id, n)
-			}
-		}
-	}
-}
-
-func TestEndlessPagesDoNotOutlastEOF(t *testing.T) {
-	t.Parallel()
-	r := start(t, setup{}).legacy("2025-11-25", "{}")
-	r.calls("echo")
-	r.fake.set(func() { r.fake.mute = "tools/list" })
-	r.ask("tools/call", `"name":"unlisted"`)
-	r.host.w.Close()
-	go func() {
-		page := 0
-		for request := range r.server.lines {
-			time.Sleep(100 * time.Millisecond)
-			page++
-			r.server.answer(request, fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, page))
-		}
-	}()
-	r.refused(r.host.next(), "server_exited") // and not "timeout", after 25 s
+	r.refused(r.server.next(), "too_many_requests")
 }

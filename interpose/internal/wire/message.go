@@ -30,6 +30,7 @@ const (
 	CodeNoMethod    = -32601
 	CodeParams      = -32602
 	CodeInternal    = -32603
+	CodeHeader      = -32020
 	CodeCapability  = -32021
 	CodeVersion     = -32022
 	CodeURLRequired = -32042
@@ -44,6 +45,7 @@ const (
 	MetaClient       = reserved + "clientInfo"
 	MetaServer       = reserved + "serverInfo"
 	MetaSubscription = reserved + "subscriptionId"
+	MetaLogLevel     = reserved + "logLevel"
 	MetaImmediate    = reserved + "model-immediate-response"
 	ExtensionTasks   = reserved + "tasks"
 	ExtensionApps    = reserved + "ui"

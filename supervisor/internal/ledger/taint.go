@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"stockade/interpose"
@@ -112,7 +111,7 @@ func (s *Server) HoldCall(call interpose.HeldCall) error {
 			calls.put(t, s.name, call.Binding, heldCall{HeldCall: call, Since: t.now})
 		}
 		if calls.count(t, s.name) > maxCalls {
-			t.fail(fmt.Errorf("%d calls of this server wait for approval already: ask the user to run `stockade review %s` in a terminal", maxCalls, s.name))
+			t.fail(interpose.ErrFull)
 		}
 	})
 }

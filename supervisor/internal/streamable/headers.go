@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"stockade/interpose"
 )
 
 // Headers repeat parts of the body for proxies to route on. The body is what
@@ -21,7 +23,7 @@ var namedBy = map[string]string{
 
 func (x *request) checkHeaders() *problem {
 	m := x.message
-	if failed := x.compare(headerVersion, func(header string) bool { return header == text(m.Get("_meta", metaVersion)) }); failed != nil {
+	if failed := x.compare(headerVersion, func(header string) bool { return header == text(m.Get("_meta", interpose.MetaVersion)) }); failed != nil {
 		return failed
 	}
 	if failed := x.compare("Mcp-Method", func(header string) bool { return header == m.Method() }); failed != nil {
@@ -60,7 +62,7 @@ func (x *request) compareValue(name string, value any) *problem {
 }
 
 func mismatch(name, how string) *problem {
-	return &problem{http.StatusBadRequest, codeHeader, "header_mismatch", "the header " + name + " " + how}
+	return &problem{http.StatusBadRequest, interpose.CodeHeader, "header_mismatch", "the header " + name + " " + how}
 }
 
 func decodeHeader(header string) (string, bool) {

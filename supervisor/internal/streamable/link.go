@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stockade/interpose"
@@ -22,22 +23,31 @@ type link struct {
 
 	mu          sync.Mutex
 	lastID      int64
-	open        map[string]*exchange // by the id that the filter sees
+	open        map[string]*exchange // by the key of the id that the filter sees
 	streams     []*stream            // oldest first
 	backlog     []interpose.Message  // what a session was sent while it had no stream
 	backlogSize int
 	used        time.Time
-	tools       toolSchemas // of a modern link
+	tools       toolHeaders // of a modern link
 	revision    string      // of a session, once it is agreed
 }
 
 // A stream takes messages to one HTTP response.
 type stream struct {
 	out     chan interpose.Message
-	done    chan struct{} // closed once its last request is settled
+	done    chan struct{} // closed once nothing is pending
 	left    chan struct{} // closed once nobody reads out
-	pending int           // requests not settled yet; guarded by the link
 	watcher bool          // a GET, which made no request
+	// pending counts the requests that are not over, and one more until they
+	// have been sent: a batch can cancel all of its own.
+	pending atomic.Int64
+}
+
+// settle counts one thing less as pending.
+func (s *stream) settle() {
+	if s.pending.Add(-1) == 0 {
+		close(s.done)
+	}
 }
 
 func newLink(legacy bool) *link {
@@ -90,6 +100,7 @@ func isClosed(c <-chan struct{}) bool {
 // to send for them, and whatever has been waiting for a stream.
 func (l *link) attach(messages []interpose.Message) (s *stream, lines []byte, waiting []interpose.Message, p *problem) {
 	s = &stream{out: make(chan interpose.Message), done: make(chan struct{}), left: make(chan struct{}), watcher: len(messages) == 0}
+	s.pending.Store(1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.legacy && l.repeatsID(messages) {
@@ -99,7 +110,7 @@ func (l *link) attach(messages []interpose.Message) (s *stream, lines []byte, wa
 		lines = append(lines, l.register(m, s).Line()...)
 	}
 	l.used = time.Now()
-	if s.pending > 0 || s.watcher {
+	if s.watcher || slices.ContainsFunc(messages, isRequest) {
 		l.streams = append(l.streams, s)
 		waiting, l.backlog, l.backlogSize = l.backlog, nil, 0
 	}
@@ -133,20 +144,11 @@ func (l *link) deliver(m interpose.Message) {
 		select {
 		case s.out <- routed:
 			if settles {
-				l.mu.Lock()
-				l.settle(s)
-				l.mu.Unlock()
+				s.settle()
 			}
 			return
 		case <-s.left:
 		}
-	}
-}
-
-// settle counts one of a stream's requests as over. The caller holds the lock.
-func (l *link) settle(s *stream) {
-	if s.pending--; s.pending == 0 {
-		close(s.done)
 	}
 }
 

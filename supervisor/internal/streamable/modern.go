@@ -7,13 +7,8 @@ import (
 	"stockade/interpose"
 )
 
-const (
-	metaVersion      = "io.modelcontextprotocol/protocolVersion"
-	metaCapabilities = "io.modelcontextprotocol/clientCapabilities"
-)
-
 func hasEnvelope(m interpose.Message) bool {
-	return m.Get("_meta", metaVersion) != nil || m.Get("_meta", metaCapabilities) != nil
+	return m.Get("_meta", interpose.MetaVersion) != nil || m.Get("_meta", interpose.MetaCapabilities) != nil
 }
 
 // postModern checks a message in a fixed order: envelope, headers, version, method.
@@ -23,18 +18,18 @@ func (x *request) postModern() *problem {
 		return x.postNotification()
 	}
 	if !hasEnvelope(m) {
-		return &problem{http.StatusBadRequest, codeParams, "missing_meta",
+		return &problem{http.StatusBadRequest, interpose.CodeParams, "missing_meta",
 			"a request needs the protocol version and client capabilities in _meta, or an " + headerSession + " from initialize"}
 	}
 	refusal, admitted := m.Gate(x.server.Settings)
-	if !admitted && refusal.Code() == codeParams {
+	if !admitted && refusal.Code() == interpose.CodeParams {
 		x.reject(http.StatusBadRequest, refusal)
 		return nil
 	}
 	if failed := x.checkHeaders(); failed != nil {
 		return failed
 	}
-	if m.Method() == "tools/call" && slices.Contains(x.server.Settings.Revisions, firstModern) {
+	if m.Method() == "tools/call" && slices.Contains(x.server.Settings.Revisions, interpose.ModernRevision) {
 		if failed := x.checkParamHeaders(); failed != nil {
 			return failed
 		}
@@ -52,13 +47,18 @@ func (x *request) postModern() *problem {
 		if m.Method() != "" {
 			return x.reply.event(m)
 		}
-		// A filter whose server never answered stays on, to say so to its one
-		// host. Here the next request deserves a new start.
-		if reason := text(m.Get("data", "reason")); reason == "server_exited" || reason == "out_of_memory" {
-			l.close()
-		}
+		l.closeIfDead(m)
 		return x.reply.finish(statusOf(m), m)
 	})
+}
+
+// closeIfDead ends a link on the answer that says that its server has ended. A
+// filter whose server never answered stays on, to say so to its one host. Here
+// the next request deserves a new start.
+func (l *link) closeIfDead(answer interpose.Message) {
+	if reason := text(answer.Get("data", "reason")); reason == "server_exited" || reason == "out_of_memory" {
+		l.close()
+	}
 }
 
 // postNotification takes what has no session and wants no answer. The only
@@ -72,7 +72,7 @@ func (x *request) postNotification() *problem {
 		}
 	}
 	if method != "notifications/cancelled" {
-		return &problem{http.StatusBadRequest, codeInvalid, "no_session", "that message needs an " + headerSession + " from initialize"}
+		return &problem{http.StatusBadRequest, interpose.CodeInvalid, "no_session", "that message needs an " + headerSession + " from initialize"}
 	}
 	x.reply.w.WriteHeader(http.StatusAccepted)
 	return nil
@@ -80,9 +80,9 @@ func (x *request) postNotification() *problem {
 
 func statusOf(answer interpose.Message) int {
 	switch answer.Code() {
-	case codeNoMethod:
+	case interpose.CodeNoMethod:
 		return http.StatusNotFound
-	case codeHeader, codeCapability, codeVersion:
+	case interpose.CodeHeader, interpose.CodeCapability, interpose.CodeVersion:
 		return http.StatusBadRequest
 	}
 	return http.StatusOK

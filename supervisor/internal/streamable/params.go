@@ -3,6 +3,7 @@ package streamable
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -13,27 +14,35 @@ import (
 
 // A tool's schema says which arguments Mcp-Param-* headers repeat. The schemas
 // come through the filter like any host's, so they are the approved ones.
-type toolSchemas struct {
-	byName map[string]any
+type toolHeaders struct {
+	byName map[string][]mirror
 	listed time.Time
 }
 
+// A mirror is a property that a header repeats, or that leads to such properties.
+type mirror struct {
+	key, header string
+	inner       []mirror
+}
+
 const (
-	schemasLast = 10 * time.Second
-	maxPages    = 1000
+	listLasts = 10 * time.Second
+	maxPages  = 10000 // as in the filter
 )
+
+var errNoList = &problem{http.StatusOK, interpose.CodeRefused, "list_failed", "the server did not list its tools, so the Mcp-Param headers could not be checked; try again"}
 
 func (x *request) checkParamHeaders() *problem {
 	l, failed := x.who.modernLink()
 	if failed != nil {
 		return failed
 	}
-	name, arguments := text(x.message.Get("name")), decode(x.message.Get("arguments"))
+	tool := text(x.message.Get("name"))
 	l.mu.Lock()
 	known := l.tools
 	l.mu.Unlock()
 	// A call may pass on a recent list, but is refused only on a new one.
-	if schema := known.byName[name]; schema != nil && time.Since(known.listed) < schemasLast && x.compareParams(schema, arguments) == nil {
+	if mirrors, listed := known.byName[tool]; listed && time.Since(known.listed) < listLasts && x.compareParams(mirrors) == nil {
 		return nil
 	}
 	if known, failed = x.listTools(l); failed != nil {
@@ -42,49 +51,87 @@ func (x *request) checkParamHeaders() *problem {
 	l.mu.Lock()
 	l.tools = known
 	l.mu.Unlock()
-	return x.compareParams(known.byName[name], arguments) // the filter refuses a tool that is not listed
+	return x.compareParams(known.byName[tool]) // the filter refuses a tool that is not listed
 }
 
-// compareParams follows "properties" alone, as the specification has it.
-func (x *request) compareParams(schema, value any) *problem {
-	properties, _ := member(schema, "properties").(map[string]any)
-	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		if name, _ := member(properties[key], "x-mcp-header").(string); httpguts.ValidHeaderFieldName(name) {
-			if failed := x.compareValue("Mcp-Param-"+name, member(value, key)); failed != nil {
+func (x *request) compareParams(mirrors []mirror) *problem {
+	if len(mirrors) == 0 { // as for most tools, whose arguments then need no decoding
+		return nil
+	}
+	return x.compareMirrors(mirrors, decode(x.message.Get("arguments")))
+}
+
+func (x *request) compareMirrors(mirrors []mirror, object any) *problem {
+	for _, m := range mirrors {
+		value := member(object, m.key)
+		if m.header != "" {
+			if failed := x.compareValue(m.header, value); failed != nil {
 				return failed
 			}
 		}
-		if failed := x.compareParams(properties[key], member(value, key)); failed != nil {
+		if failed := x.compareMirrors(m.inner, value); failed != nil {
 			return failed
 		}
 	}
 	return nil
 }
 
-func (x *request) listTools(l *link) (toolSchemas, *problem) {
-	known := toolSchemas{byName: map[string]any{}, listed: time.Now()}
-	params := fmt.Sprintf(`"_meta":{%q:%q,%q:%s}`, metaVersion, firstModern, metaCapabilities, x.message.Get("_meta", metaCapabilities))
+// mirrorsIn follows "properties" alone, as the specification has it.
+func mirrorsIn(schema any) (mirrors []mirror) {
+	properties, _ := member(schema, "properties").(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		m := mirror{key: key, inner: mirrorsIn(properties[key])}
+		if name, _ := member(properties[key], "x-mcp-header").(string); httpguts.ValidHeaderFieldName(name) {
+			m.header = "Mcp-Param-" + name
+		}
+		if m.header != "" || m.inner != nil {
+			mirrors = append(mirrors, m)
+		}
+	}
+	return mirrors
+}
+
+func (x *request) listTools(l *link) (toolHeaders, *problem) {
+	known := toolHeaders{byName: map[string][]mirror{}, listed: time.Now()}
 	cursor := ""
 	for range maxPages {
-		var page interpose.Message
-		list := interpose.NewRequest([]byte("0"), "tools/list", []byte("{"+cursor+params+"}"))
-		if failed := x.relay(l, []interpose.Message{list}, func(m interpose.Message) error { page = m; return nil }); failed != nil {
+		page, failed := x.listPage(l, cursor)
+		if failed != nil {
 			return known, failed
 		}
 		tools, _ := decode(page.Get("tools")).([]any)
 		for _, tool := range tools {
 			name, _ := member(tool, "name").(string)
-			known.byName[name] = member(tool, "inputSchema")
+			known.byName[name] = mirrorsIn(member(tool, "inputSchema"))
 		}
 		next := page.Get("nextCursor")
 		following := `"cursor":` + string(next) + ","
 		// Some servers end every list with an empty cursor, and start again when given it.
 		if _, more := decode(next).(string); !more || following == cursor {
-			break
+			return known, nil
 		}
 		cursor = following
 	}
-	return known, nil
+	return known, errNoList
+}
+
+// listPage takes the cursor as a member of params, with its comma.
+func (x *request) listPage(l *link, cursor string) (page interpose.Message, failed *problem) {
+	params := fmt.Sprintf(`{%s"_meta":{%q:%q,%q:%s}}`, cursor, interpose.MetaVersion, interpose.ModernRevision,
+		interpose.MetaCapabilities, x.message.Get("_meta", interpose.MetaCapabilities))
+	list := interpose.NewRequest([]byte("0"), "tools/list", []byte(params))
+	failed = x.relay(l, []interpose.Message{list}, func(m interpose.Message) error { page = m; return nil })
+	switch {
+	case failed != nil:
+		return page, failed
+	case page.Code() == interpose.CodeRefused: // the filter's, which names the cause
+		l.closeIfDead(page)
+		_ = x.reply.finish(http.StatusOK, page.WithID(x.message.ID())) // the client has left
+		return page, errDone
+	case page.Get("tools") == nil: // which the filter gives every list that succeeds
+		return page, errNoList
+	}
+	return page, nil
 }
 
 func member(object any, key string) any {

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"stockade/interpose"
 )
 
 // A principal is one name in the token file. Every link belongs to one, and is
@@ -50,7 +52,7 @@ func (p *principal) newSession() (string, *link, *problem) {
 			}
 		}
 		if oldest == nil {
-			return "", nil, &problem{http.StatusTooManyRequests, codeRefused, "too_many_sessions",
+			return "", nil, &problem{http.StatusTooManyRequests, interpose.CodeRefused, "too_many_sessions",
 				fmt.Sprintf("%d sessions are in use; end one with DELETE", len(p.sessions))}
 		}
 		oldest.close()
@@ -80,7 +82,7 @@ func (p *principal) connect(legacy bool) (*link, *problem) {
 	}
 	pipe, err := p.server.Connect(p.name)
 	if err != nil {
-		return nil, &problem{http.StatusServiceUnavailable, codeRefused, "start_failed", err.Error()}
+		return nil, &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "start_failed", err.Error()}
 	}
 	l := newLink(legacy)
 	p.server.running.Go(func() { l.run(pipe) })

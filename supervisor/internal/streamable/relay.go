@@ -13,10 +13,10 @@ import (
 const keepAliveEvery = 30 * time.Second
 
 var (
-	// errLeft ends a request with nothing more to say.
-	errLeft     = &problem{}
-	errStopping = &problem{http.StatusServiceUnavailable, codeRefused, "shutting_down", "it is shutting down"}
-	errClosed   = &problem{http.StatusServiceUnavailable, codeRefused, "server_exited", "the server has ended; try again"}
+	// errDone ends a request with nothing more to say: its client has left, or has its answer.
+	errDone     = &problem{}
+	errStopping = &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "shutting_down", "it is shutting down"}
+	errClosed   = &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "server_exited", "the server has ended; try again"}
 )
 
 // relay sends messages down a link, and gives take whatever comes back for
@@ -57,6 +57,7 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 				x.reply.w.WriteHeader(http.StatusAccepted)
 				return nil
 			}
+			s.settle()
 		case m := <-s.out:
 			err = take(m)
 		case <-ticker.C:
@@ -64,7 +65,7 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 				err = x.reply.keepAlive()
 			}
 		case <-x.Context().Done():
-			return errLeft
+			return errDone
 		case <-s.done:
 			return nil
 		case <-draining:
@@ -79,7 +80,7 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 			return errClosed
 		}
 	}
-	return errLeft
+	return errDone
 }
 
 func (l *link) cancel(exchanges []*exchange) {

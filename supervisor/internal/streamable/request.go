@@ -14,17 +14,6 @@ import (
 	"stockade/interpose"
 )
 
-// JSON-RPC error codes that the transport gives, or turns into a status.
-const (
-	codeInvalid    = -32600
-	codeNoMethod   = -32601
-	codeParams     = -32602
-	codeHeader     = -32020
-	codeCapability = -32021
-	codeVersion    = -32022
-	codeRefused    = -31000
-)
-
 const (
 	headerSession = "Mcp-Session-Id"
 	headerVersion = "MCP-Protocol-Version"
@@ -53,22 +42,22 @@ type request struct {
 // serve lists the checks in order. Nothing of the body is read for a stranger.
 func (x *request) serve() *problem {
 	if !isLocal(x.Request) {
-		return &problem{http.StatusForbidden, codeRefused, "foreign_origin", "Host and Origin must name this machine's loopback"}
+		return &problem{http.StatusForbidden, interpose.CodeRefused, "foreign_origin", "Host and Origin must name this machine's loopback"}
 	}
 	if x.URL.Path != Path {
-		return &problem{http.StatusNotFound, codeRefused, "wrong_path", "the endpoint is " + Path}
+		return &problem{http.StatusNotFound, interpose.CodeRefused, "wrong_path", "the endpoint is " + Path}
 	}
 	name := x.server.Tokens.identify(x.Header)
 	if name == "" {
 		x.reply.header().Set("WWW-Authenticate", `Bearer realm="stockade"`)
-		return &problem{http.StatusUnauthorized, codeRefused, "unauthorized", "send the header Authorization: Bearer TOKEN, with a token from the token file"}
+		return &problem{http.StatusUnauthorized, interpose.CodeRefused, "unauthorized", "send the header Authorization: Bearer TOKEN, with a token from the token file"}
 	}
 	x.who = x.server.principal(name)
 	select {
 	case x.who.slots <- struct{}{}:
 		defer func() { <-x.who.slots }()
 	default:
-		return &problem{http.StatusTooManyRequests, codeRefused, "too_many_requests", fmt.Sprintf("%d requests are open already", cap(x.who.slots))}
+		return &problem{http.StatusTooManyRequests, interpose.CodeRefused, "too_many_requests", fmt.Sprintf("%d requests are open already", cap(x.who.slots))}
 	}
 
 	switch inSession := x.Header.Get(headerSession) != "" && x.server.hasSessions(); {
@@ -80,15 +69,15 @@ func (x *request) serve() *problem {
 		return x.endSession()
 	}
 	x.reply.header().Set("Allow", http.MethodPost)
-	return &problem{http.StatusMethodNotAllowed, codeRefused, "wrong_method", "use POST; the old HTTP+SSE transport is not offered"}
+	return &problem{http.StatusMethodNotAllowed, interpose.CodeRefused, "wrong_method", "use POST; the old HTTP+SSE transport is not offered"}
 }
 
 func (x *request) post(inSession bool) *problem {
 	if !isJSON(x.Header.Get("Content-Type")) {
-		return &problem{http.StatusUnsupportedMediaType, codeInvalid, "wrong_content_type", "Content-Type must be " + typeJSON + ", in UTF-8"}
+		return &problem{http.StatusUnsupportedMediaType, interpose.CodeInvalid, "wrong_content_type", "Content-Type must be " + typeJSON + ", in UTF-8"}
 	}
 	if !accepts(x.Header, typeJSON) || !accepts(x.Header, typeEvents) {
-		return &problem{http.StatusNotAcceptable, codeInvalid, "wrong_accept", "Accept must admit both " + typeJSON + " and " + typeEvents}
+		return &problem{http.StatusNotAcceptable, interpose.CodeInvalid, "wrong_accept", "Accept must admit both " + typeJSON + " and " + typeEvents}
 	}
 	body, failed := x.readBody()
 	if failed != nil {
@@ -120,7 +109,7 @@ func (x *request) post(inSession bool) *problem {
 
 func (x *request) readBody() ([]byte, *problem) {
 	limit := x.server.Limits.Body
-	tooLarge := &problem{http.StatusRequestEntityTooLarge, codeInvalid, "too_large", fmt.Sprintf("the body is larger than %d MiB", limit>>20)}
+	tooLarge := &problem{http.StatusRequestEntityTooLarge, interpose.CodeInvalid, "too_large", fmt.Sprintf("the body is larger than %d MiB", limit>>20)}
 	if x.ContentLength > limit {
 		return nil, tooLarge
 	}
@@ -129,7 +118,7 @@ func (x *request) readBody() ([]byte, *problem) {
 		return nil, tooLarge
 	}
 	if err != nil {
-		return nil, &problem{http.StatusRequestTimeout, codeInvalid, "incomplete_body", "the body did not arrive whole and in time"}
+		return nil, &problem{http.StatusRequestTimeout, interpose.CodeInvalid, "incomplete_body", "the body did not arrive whole and in time"}
 	}
 	return body, nil
 }

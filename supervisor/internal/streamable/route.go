@@ -9,13 +9,8 @@ import (
 	"stockade/interpose"
 )
 
-const (
-	metaSubscription = "io.modelcontextprotocol/subscriptionId"
-	metaLogLevel     = "io.modelcontextprotocol/logLevel"
-
-	// maxBacklog bounds the bytes kept for a session that has no stream open.
-	maxBacklog = 1 << 20
-)
+// maxBacklog bounds the bytes kept for a session that has no stream open.
+const maxBacklog = 1 << 20
 
 // An exchange is a request that waits for its answer.
 type exchange struct {
@@ -29,12 +24,12 @@ type exchange struct {
 	wantsLogs bool
 }
 
-var errRepeatedID = &problem{http.StatusBadRequest, codeInvalid, "duplicate_id", "a request with that id is still open"}
+var errRepeatedID = &problem{http.StatusBadRequest, interpose.CodeInvalid, "duplicate_id", "a request with that id is still open"}
 
 func (l *link) repeatsID(messages []interpose.Message) bool {
 	seen := map[string]bool{}
 	for _, m := range messages {
-		if id := string(m.ID()); isRequest(m) {
+		if id := interpose.IDKey(m.ID()); isRequest(m) {
 			if seen[id] || l.open[id] != nil {
 				return true
 			}
@@ -51,8 +46,8 @@ func isRequest(m interpose.Message) bool { return m.Method() != "" && m.ID() != 
 func (l *link) register(m interpose.Message, s *stream) interpose.Message {
 	if !isRequest(m) {
 		// A cancelled request gets no answer, so nothing else would end its stream.
-		if id := string(m.Get("requestId")); m.Method() == "notifications/cancelled" && l.open[id] != nil && l.open[id].stream != s {
-			l.settle(l.open[id].stream)
+		if id := interpose.IDKey(m.Get("requestId")); m.Method() == "notifications/cancelled" && l.open[id] != nil {
+			l.open[id].stream.settle()
 			delete(l.open, id)
 		}
 		return m
@@ -60,14 +55,14 @@ func (l *link) register(m interpose.Message, s *stream) interpose.Message {
 	l.lastID++
 	e := &exchange{
 		stream: s, sentID: m.ID(), serial: l.lastID,
-		id: m.ID(), token: m.Get("_meta", "progressToken"), wantsLogs: m.Get("_meta", metaLogLevel) != nil,
+		id: m.ID(), token: m.Get("_meta", "progressToken"), wantsLogs: m.Get("_meta", interpose.MetaLogLevel) != nil,
 	}
 	if !l.legacy {
 		e.sentID = strconv.AppendInt(nil, e.serial, 10)
 		m = m.WithID(e.sentID).Replace(e.sentID, "_meta", "progressToken")
 	}
-	l.open[string(e.sentID)] = e
-	s.pending++
+	l.open[interpose.IDKey(e.sentID)] = e
+	s.pending.Add(1)
 	return m
 }
 
@@ -82,21 +77,21 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 	var e *exchange
 	switch m.Method() {
 	case "":
-		e, settles = l.open[string(m.ID())], true
+		e, settles = l.open[interpose.IDKey(m.ID())], true
 	case "notifications/cancelled": // the server ends a subscription
-		e, settles = l.open[string(m.Get("requestId"))], true
+		e, settles = l.open[interpose.IDKey(m.Get("requestId"))], true
 	case "notifications/progress":
-		e = l.open[string(m.Get("progressToken"))]
+		e = l.open[interpose.IDKey(m.Get("progressToken"))]
 	case "notifications/message": // names no request
 		e = l.newest(func(e *exchange) bool { return e.wantsLogs })
 	default:
-		e = l.open[string(m.Get("_meta", metaSubscription))]
+		e = l.open[interpose.IDKey(m.Get("_meta", interpose.MetaSubscription))]
 	}
 	if e == nil {
 		return nil, m, false
 	}
 	if settles {
-		delete(l.open, string(e.sentID))
+		delete(l.open, interpose.IDKey(e.sentID))
 	}
 	switch m.Method() {
 	case "":
@@ -107,7 +102,7 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 		m = m.Replace(e.token, "progressToken")
 	}
 	if !l.legacy {
-		m = m.Replace(e.id, "_meta", metaSubscription)
+		m = m.Replace(e.id, "_meta", interpose.MetaSubscription)
 	}
 	return e.stream, m, settles
 }
@@ -116,9 +111,9 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 // message is about. Every stream of a session leads to the same client.
 func (l *link) routeInSession(m interpose.Message) *stream {
 	var related *exchange
-	switch token := m.Get("progressToken"); {
-	case token != nil:
-		related = l.newest(func(e *exchange) bool { return slices.Equal(e.token, token) })
+	switch token := interpose.IDKey(m.Get("progressToken")); {
+	case token != "":
+		related = l.newest(func(e *exchange) bool { return interpose.IDKey(e.token) == token })
 	case isRequest(m), m.Method() == "notifications/message":
 		related = l.newest(func(*exchange) bool { return true })
 	}
@@ -143,7 +138,7 @@ func (l *link) hold(m interpose.Message) {
 	l.backlogSize += len(m.Line())
 	for l.backlogSize > maxBacklog {
 		l.backlogSize -= len(l.backlog[0].Line())
-		l.backlog = slices.Delete(l.backlog, 0, 1)
+		l.backlog[0], l.backlog = interpose.Message{}, l.backlog[1:]
 	}
 }
 

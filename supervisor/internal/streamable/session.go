@@ -7,14 +7,9 @@ import (
 	"stockade/interpose"
 )
 
-const (
-	firstModern   = "2026-07-28"
-	batchRevision = "2025-03-26"
-)
+var errBatch = &problem{http.StatusBadRequest, interpose.CodeInvalid, "batch_refused", "only a session of revision " + interpose.BatchRevision + " takes batches"}
 
-var errBatch = &problem{http.StatusBadRequest, codeInvalid, "batch_refused", "only a session of revision " + batchRevision + " takes batches"}
-
-func isLegacy(revision string) bool { return revision < firstModern }
+func isLegacy(revision string) bool { return revision < interpose.ModernRevision }
 
 func (s *server) hasSessions() bool { return slices.ContainsFunc(s.Settings.Revisions, isLegacy) }
 
@@ -52,10 +47,10 @@ func (x *request) openSession() *problem {
 func (x *request) session() (*link, *problem) {
 	l := x.who.session(x.Header.Get(headerSession))
 	if l == nil {
-		return nil, &problem{http.StatusNotFound, codeRefused, "unknown_session", "there is no such session; start one with initialize"}
+		return nil, &problem{http.StatusNotFound, interpose.CodeRefused, "unknown_session", "there is no such session; start one with initialize"}
 	}
 	if revision := x.Header.Get(headerVersion); revision != "" && (!isLegacy(revision) || !slices.Contains(x.server.Settings.Revisions, revision)) {
-		return nil, &problem{http.StatusBadRequest, codeInvalid, "unsupported_version", headerVersion + " names no revision that a session can have"}
+		return nil, &problem{http.StatusBadRequest, interpose.CodeInvalid, "unsupported_version", headerVersion + " names no revision that a session can have"}
 	}
 	return l, nil
 }
@@ -68,7 +63,7 @@ func (x *request) postToSession(messages []interpose.Message, batch bool) *probl
 	l.mu.Lock()
 	revision := l.revision
 	l.mu.Unlock()
-	if batch && revision != batchRevision {
+	if batch && revision != interpose.BatchRevision {
 		return errBatch
 	}
 	answered := false
@@ -90,7 +85,7 @@ func (x *request) watchSession() *problem {
 		return failed
 	}
 	if !accepts(x.Header, typeEvents) {
-		return &problem{http.StatusNotAcceptable, codeInvalid, "wrong_accept", "Accept must admit " + typeEvents}
+		return &problem{http.StatusNotAcceptable, interpose.CodeInvalid, "wrong_accept", "Accept must admit " + typeEvents}
 	}
 	_ = x.reply.keepAlive() // sends the headers; relay notices if the client has left
 	return x.relay(l, nil, x.reply.event)

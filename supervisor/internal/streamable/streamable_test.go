@@ -73,7 +73,7 @@ func (b *bench) connect(string) (io.ReadWriteCloser, error) {
 					fmt.Fprintf(far, `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"message":"%s"}}`+"\n", m.ID(), strings.Repeat("x", 1<<20))
 				}
 			case "initialize", "ping", "tools/list":
-				fmt.Fprintf(far, `{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-11-25","asked":%s}}`+"\n", m.ID(), append(m.Get("n"), "0"...))
+				fmt.Fprintf(far, `{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-03-26","asked":%s}}`+"\n", m.ID(), append(m.Get("n"), "0"...))
 			}
 		}
 	}()
@@ -81,7 +81,7 @@ func (b *bench) connect(string) (io.ReadWriteCloser, error) {
 }
 
 func modernBody(method string, n int) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{"n":%d,"_meta":{"progressToken":1,%q:%q,%q:{}}}}`, method, n, metaVersion, firstModern, metaCapabilities)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{"n":%d,"_meta":{"progressToken":1,%q:%q,%q:{}}}}`, method, n, interpose.MetaVersion, interpose.ModernRevision, interpose.MetaCapabilities)
 }
 
 func legacyBody(method string) string { return `{"jsonrpc":"2.0","id":1,"method":"` + method + `"}` }
@@ -102,7 +102,7 @@ func (b *bench) send(method, session, body string) net.Conn {
 	request.Header = http.Header{"Content-Type": {typeJSON}, "Accept": {"*/*"}}
 	if messages, _, _ := interpose.ParseHost([]byte(body)); session == "" {
 		request.Header.Set("Mcp-Method", messages[0].Method())
-		request.Header.Set(headerVersion, firstModern)
+		request.Header.Set(headerVersion, interpose.ModernRevision)
 	}
 	request.Header.Set(headerSession, session)
 	must(b.t, request.Write(conn))
@@ -246,14 +246,22 @@ func TestAQuestionWaitsForAStream(t *testing.T) {
 }
 
 func TestCancellingEndsASessionsStream(t *testing.T) {
+	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1.0}}`
 	b := newBench(t, func(*Options) {})
 	session := b.newSession()
+	wantEmpty := func(open net.Conn) {
+		t.Helper()
+		if rest, err := io.ReadAll(b.receive(open, 200).body); err != nil || len(rest) != 0 {
+			t.Errorf("got %q, %v", rest, err)
+		}
+	}
 	open := b.send(http.MethodPost, session, legacyBody("resources/list"))
 	<-b.hanging
-	b.post(session, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`, 202)
-	if rest, err := io.ReadAll(b.receive(open, 200).body); err != nil || len(rest) != 0 {
-		t.Errorf("got %q, %v", rest, err)
-	}
+	b.post(session, cancel, 202)
+	wantEmpty(open)
+
+	wantEmpty(b.send(http.MethodPost, session, "["+legacyBody("resources/list")+","+cancel+"]"))
+	<-b.hanging
 }
 
 func TestSessionsAreBounded(t *testing.T) {

@@ -9,6 +9,29 @@ import (
 	"stockade/profiles"
 )
 
+// The error codes that a transport gives, or turns into a status of its own.
+const (
+	CodeInvalid    = wire.CodeInvalid
+	CodeNoMethod   = wire.CodeNoMethod
+	CodeParams     = wire.CodeParams
+	CodeHeader     = wire.CodeHeader
+	CodeCapability = wire.CodeCapability
+	CodeVersion    = wire.CodeVersion
+	CodeRefused    = wire.CodeRefused
+)
+
+// The keys of _meta that a transport routes by.
+const (
+	MetaVersion      = wire.MetaVersion
+	MetaCapabilities = wire.MetaCapabilities
+	MetaSubscription = wire.MetaSubscription
+	MetaLogLevel     = wire.MetaLogLevel
+)
+
+// IDKey is equal for two spellings of one id or progress token, such as 1 and
+// 1.0, and empty for what cannot be an id.
+func IDKey(id json.RawMessage) string { return string(wire.KeyOf(raw.Value(id))) }
+
 // A Message is a JSON-RPC message for a transport that has to route it to and
 // from [Run], parsed as Run parses it. Its methods return copies.
 type Message struct{ parsed wire.Message }
@@ -86,7 +109,7 @@ func (m Message) WithID(id json.RawMessage) Message {
 
 // Refuse returns the error that refuses m, which may be the zero Message.
 func (m Message) Refuse(code int64, why Refusal) Message {
-	return m.answer(&refusal{reason: why.Reason, message: why.Message, code: code})
+	return m.answer(why.withCode(code))
 }
 
 func (m Message) answer(why *refusal) Message {
