@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"stockade/cmd/stockade/internal/wrapping"
 	"stockade/supervisor"
 )
 
@@ -95,4 +97,34 @@ func showDoctor(t *terminal, report doctorReport) {
 	default:
 		t.printf("%s\n", t.paint(green, "All is well."))
 	}
+}
+
+// checkConfigs is doctor's look at the entries that start stockade.
+func checkConfigs(survey *wrapping.Survey) supervisor.Check {
+	check := supervisor.Check{Name: "configs", Status: supervisor.Healthy}
+	var wrapped int
+	var details, fixes []string
+	for _, s := range survey.Servers {
+		if s.Wrapped() {
+			wrapped++
+		}
+		if s.Status == wrapping.Moved {
+			details = append(details, fmt.Sprintf("%s starts %s, which is not there", tilde(s.File), s.Entry.Argv[0]))
+			fixes = append(fixes, "  stockade wrap "+supervisor.CommandLine(s.File))
+		}
+	}
+	for _, fault := range survey.Faults {
+		details = append(details, tilde(fault.File)+": "+fault.Error)
+	}
+	check.Detail = strings.Join(slices.Compact(details), "\n")
+	switch {
+	case fixes != nil:
+		check.Status, check.Cause = supervisor.Broken, "binary_moved"
+		check.Fix = "stockade has moved. Point the entries at this one:\n" + strings.Join(slices.Compact(fixes), "\n")
+	case details != nil:
+		check.Status, check.Cause, check.Fix = supervisor.Weaker, "config_unreadable", "Correct the file: until then, stockade cannot tell whether its servers are protected."
+	default:
+		check.Detail = count(wrapped, "wrapped server")
+	}
+	return check
 }

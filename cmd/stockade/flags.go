@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -41,8 +44,6 @@ func settingFlags(flags *pflag.FlagSet, except ...string) profiles.Layer {
 	}
 	return layer
 }
-
-func jsonFlag(flags *pflag.FlagSet) *bool { return flags.Bool("json", false, "print JSON") }
 
 func checkSettings(layer profiles.Layer) error {
 	if _, err := profiles.Merge(layer); err != nil {
@@ -93,4 +94,29 @@ func explainFlags(err error, flags *pflag.FlagSet, lacksDash bool) error {
 		return fmt.Errorf("there is no flag %s; %s", typed, dashHint)
 	}
 	return fmt.Errorf("there is no flag %s", typed)
+}
+
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	return parseTime("--since", text, now, -1)
+}
+
+// parseTime reads a time, or a duration that leads from now in a direction, 1 or -1.
+func parseTime(flag, text string, now time.Time, direction int) (time.Time, error) {
+	if number, inDays := strings.CutSuffix(strings.ToLower(text), "d"); inDays {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return now.AddDate(0, 0, direction*int(days)), nil
+		}
+	}
+	if d, err := time.ParseDuration(strings.ToLower(text)); err == nil {
+		return now.Add(time.Duration(direction) * d.Abs()), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), now.Location()); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, usagef("%s %q is neither a duration such as 2h or 7d, nor a time such as 2026-12-24 or 2026-12-24T09:30", flag, text)
 }

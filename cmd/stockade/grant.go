@@ -20,7 +20,7 @@ var grantCommand = command{
 		"A relative path is taken from here, except that . stays as it is: the folder in which the server is started, each time.",
 	example: "stockade grant github --net api.github.com",
 	servers: true,
-	setup:   editSetup("Granted", (*supervisor.Store).Grant),
+	setup:   editSetup("Granted", grant),
 }
 
 var revokeCommand = command{
@@ -35,6 +35,16 @@ var revokeCommand = command{
 }
 
 type editFunc func(store *supervisor.Store, name, dir string, settings profiles.Layer) (supervisor.Edit, error)
+
+// grant refuses a profile that does not exist, which would otherwise show only at the next start.
+func grant(store *supervisor.Store, name, dir string, settings profiles.Layer) (supervisor.Edit, error) {
+	for _, profile := range settings.Set["profile"] {
+		if _, err := profiles.Profile(profile, profiles.Launch{Home: store.Home(), Dir: dir}); err != nil {
+			return supervisor.Edit{}, usageError{err}
+		}
+	}
+	return store.Grant(name, dir, settings)
+}
 
 func editSetup(verb string, edit editFunc) func(*pflag.FlagSet) func(*call) error {
 	return func(flags *pflag.FlagSet) func(*call) error {
@@ -62,12 +72,6 @@ func editSetup(verb string, edit editFunc) func(*pflag.FlagSet) func(*call) erro
 			dir, err := os.Getwd()
 			if err != nil {
 				return err
-			}
-			for _, profile := range settings.Set["profile"] {
-				// Else the slip would show only at the next start. One that is wrong can be revoked.
-				if _, err := profiles.Profile(profile, profiles.Launch{Home: store.Home(), Dir: dir}); err != nil && verb == "Granted" {
-					return usageError{err}
-				}
 			}
 			result, err := edit(store, name, dir, settings)
 			if err != nil {
@@ -108,16 +112,10 @@ func checkName(c *call, store *supervisor.Store, name string, isNew bool) error 
 func showEdit(t *terminal, name, verb string, edit supervisor.Edit) {
 	changed := false
 	for _, change := range edit.Changes {
-		switch changed = changed || change.Changed; {
-		case change.Overruled == supervisor.FromFlags:
-			t.wrap("", "  ", sprintf("%s %s %s: the server's command line decides this. Change --%s in your IDE's config.",
-				t.paint(yellow, "No effect on"), change.Setting, change.Value, change.Setting))
-		case strings.HasPrefix(change.Overruled, "floor "):
-			t.wrap("", "  ", sprintf("%s %s %s: the administrator's rule %s decides this.",
-				t.paint(yellow, "No effect on"), change.Setting, change.Value, strings.TrimPrefix(change.Overruled, "floor ")))
+		changed = changed || change.Changed
+		switch {
 		case change.Overruled != "":
-			t.wrap("", "  ", sprintf("%s %s %s: it comes from %s. Grant another value instead.",
-				t.paint(yellow, "No effect on"), change.Setting, change.Value, change.Overruled))
+			t.wrap("", "  ", sprintf("%s %s %s: %s", t.paint(yellow, "No effect on"), change.Setting, change.Value, whyOverruled(change)))
 		case change.Changed:
 			t.printf("%s %s %s\n", t.paint(green, "%s", verb), change.Setting, change.Value)
 		default:
@@ -130,4 +128,14 @@ func showEdit(t *terminal, name, verb string, edit supervisor.Edit) {
 	if changed && edit.Running {
 		t.say("", "%s is running with its old settings: restart it in its host.", name)
 	}
+}
+
+func whyOverruled(change supervisor.Change) string {
+	if change.Overruled == supervisor.FromFlags {
+		return "the server's command line decides this. Change --" + change.Setting + " in your IDE's config."
+	}
+	if rule, ok := strings.CutPrefix(change.Overruled, "floor "); ok {
+		return "the administrator's rule " + rule + " decides this."
+	}
+	return "it comes from " + change.Overruled + ". Grant another value instead."
 }

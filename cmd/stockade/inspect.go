@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"os"
 	"slices"
 	"strings"
 
@@ -45,31 +44,8 @@ var inspectCommand = command{
 	},
 }
 
-// target returns the server that a command line gives, or that it names.
-func (c *call) target(store *supervisor.Store, settings profiles.Layer) (supervisor.Options, error) {
-	if c.command != nil || len(c.args) != 1 {
-		return c.options(settings)
-	}
-	if err := checkSettings(settings); err != nil {
-		return supervisor.Options{}, err
-	}
-	command, variables := machineOf(store).Configured(c.args[0])
-	opts, err := store.Recall(c.args[0], append(os.Environ(), variables...), command)
-	if err != nil {
-		return opts, unknownServer(store, c.args[0], err)
-	}
-	for name, values := range settings.Set {
-		opts.Flags.Set[name] = append(opts.Flags.Set[name], values...)
-	}
-	return opts, nil
-}
-
 func inspect(c *call, settings profiles.Layer, toolCall *interpose.Call, trace, asJSON bool) error {
-	store, err := openStore()
-	if err != nil {
-		return err
-	}
-	opts, err := c.target(store, settings)
+	store, opts, err := c.target(settings)
 	if err != nil {
 		return err
 	}
@@ -116,7 +92,8 @@ func showInspection(t *terminal, seen supervisor.Inspection, call *interpose.Cal
 		t.printf("\n%s stockade verify\n", t.paint(yellow, "%s without a valid signature:", count(seen.Unsigned, "descriptor")))
 	}
 	if seen.Waiting > 0 {
-		t.printf("\n%s stockade review %s\n", t.paint(yellow, "%s for your review:", count(seen.Waiting, "thing")), seen.Name)
+		t.printf("\n")
+		showWaiting(t, seen.Name, seen.Waiting)
 	}
 }
 

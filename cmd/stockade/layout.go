@@ -34,7 +34,8 @@ func (t *terminal) table(rows [][]styled) {
 		for i, columns := range widths {
 			line += pad(row[i], columns)
 		}
-		if line += clip(string(row[last]), max(t.columns-cells(line), 8)); n == 0 {
+		line += clip(string(row[last]), max(t.columns-cells(line), 8))
+		if n == 0 {
 			line = t.paint(dim, "%s", line)
 		}
 		t.printf("%s\n", line)

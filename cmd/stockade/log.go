@@ -3,9 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -49,37 +47,12 @@ var logCommand = command{
 	},
 }
 
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	return parseTime("--since", text, now, -1)
-}
-
-// parseTime reads a time, or a duration that leads from now in a direction, 1 or -1.
-func parseTime(flag, text string, now time.Time, direction int) (time.Time, error) {
-	if number, inDays := strings.CutSuffix(strings.ToLower(text), "d"); inDays {
-		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return now.AddDate(0, 0, direction*int(days)), nil
-		}
-	}
-	if d, err := time.ParseDuration(strings.ToLower(text)); err == nil {
-		return now.Add(time.Duration(direction) * d.Abs()), nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), now.Location()); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, usagef("%s %q is neither a duration such as 2h or 7d, nor a time such as 2026-12-24 or 2026-12-24T09:30", flag, text)
-}
-
 func showLog(t *terminal, store *supervisor.Store, q supervisor.LogQuery, asJSON bool) error {
 	ctx, stop := untilSignal()
 	defer stop()
 	if !q.Follow {
 		stop() // nothing waits, so a signal may end us as usual
-		buffered := bufio.NewWriterSize(os.Stdout, 64<<10)
+		buffered := bufio.NewWriterSize(t.w, 64<<10)
 		defer func() { t.failed = cmp.Or(t.failed, buffered.Flush()) }()
 		t.w = buffered
 	}

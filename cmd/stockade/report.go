@@ -3,7 +3,6 @@ package main
 import (
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -26,8 +25,7 @@ var reportCommand = command{
 			if err != nil {
 				return err
 			}
-			files := slices.Concat(c.args, c.command)
-			for _, file := range files {
+			for _, file := range c.args {
 				if _, err := os.Stat(file); err != nil {
 					return err
 				}
@@ -38,7 +36,7 @@ var reportCommand = command{
 			}
 			ctx, stop := untilSignal()
 			defer stop()
-			r, err := report.Build(ctx, report.Input{Store: store, Survey: machineOf(store).Known(files...), Since: from, Parse: parseRun})
+			r, err := report.Build(ctx, report.Input{Store: store, Survey: machineOf(store).Known(c.args...), Since: from, Parse: parseRun})
 			switch {
 			case err != nil:
 				return err

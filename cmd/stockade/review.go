@@ -1,12 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/supervisor"
 )
@@ -60,7 +60,7 @@ func reviewJSON(c *call, store *supervisor.Store, names []string) error {
 }
 
 func review(t *terminal, store *supervisor.Store, names []string) error {
-	shown := 0
+	shown := false
 	for _, name := range names {
 		// Each in its turn: a decision on one server can settle another's names.
 		r, err := store.Review(name)
@@ -70,20 +70,21 @@ func review(t *terminal, store *supervisor.Store, names []string) error {
 		if !waits(r) {
 			continue
 		}
-		if shown++; shown > 1 {
+		if shown {
 			t.printf("\n")
 		}
+		shown = true
 		t.printf("%s\n", t.paint(bold, "== %s ==", name))
 		if r.Barred != "" {
 			t.say("", "%s %s", t.paint(yellow, "You cannot approve its new descriptors:"), r.Barred)
 		}
-		for _, part := range []func(*terminal, *supervisor.Store, supervisor.Review) error{reviewAlerts, reviewCalls, reviewBlocks} {
+		for _, part := range []func(*terminal, *supervisor.Store, supervisor.Review) error{reviewAlerts, reviewPending, reviewBlocks} {
 			if err := part(t, store, r); err != nil {
 				return err
 			}
 		}
 	}
-	if shown == 0 {
+	if !shown {
 		t.printf("Nothing waits for review.\n")
 	}
 	return nil
@@ -102,123 +103,84 @@ func reviewAlerts(t *terminal, store *supervisor.Store, r supervisor.Review) err
 	return nil
 }
 
+// reviewPending asks about each held call by itself, and then about the rest together.
 func reviewPending(t *terminal, store *supervisor.Store, r supervisor.Review) error {
-	if len(r.Pending) == 0 {
-		return nil
-	}
-	showItems(t, r.Name, r.Pending)
-	if !t.canAsk() {
+	if len(r.Pending) > 0 && !t.canAsk() {
+		showItems(t, r.Name, r.Pending)
 		t.printf("\nTo approve exactly this:\n  stockade approve %s --digest %s\n", r.Name, r.Digest)
 		return nil
 	}
+	var rest []supervisor.Item
+	for _, item := range r.Pending {
+		if !isCall(item) {
+			rest = append(rest, item)
+		} else if err := askCall(t, store, r.Name, item); err != nil {
+			return err
+		}
+	}
+	if len(rest) == 0 {
+		return nil
+	}
+	return askItems(t, store, r.Name, rest)
+}
+
+func askItems(t *terminal, store *supervisor.Store, server string, items []supervisor.Item) error {
+	showItems(t, server, items)
 	t.printf("\n")
 	question, choices := styled("Approve it?"), []string{"no", "yes", "dismiss"}
-	if len(r.Pending) > 1 {
-		question, choices = sprintf("Approve all %d?", len(r.Pending)), append(choices, "each")
+	if len(items) > 1 {
+		question, choices = sprintf("Approve all %d?", len(items)), append(choices, "each")
 	}
 	decided := map[string][]supervisor.Item{}
 	if answer := t.ask(question, choices...); answer != "each" {
-		decided[answer] = r.Pending
+		decided[answer] = items
 	} else {
-		for _, item := range r.Pending {
-			showItems(t, r.Name, []supervisor.Item{item})
+		for _, item := range items {
+			showItems(t, server, []supervisor.Item{item})
 			answer := t.ask("Approve it?", choices[:3]...)
 			decided[answer] = append(decided[answer], item)
 		}
 	}
 	// A contested name is a state of affairs, which cannot be dismissed.
 	dismissed := slices.DeleteFunc(slices.Clone(decided["dismiss"]), func(item supervisor.Item) bool { return item.Kind == supervisor.KindName })
-	if err := store.Decide(r.Name, decided["yes"], dismissed); err != nil {
+	if err := store.Decide(server, decided["yes"], dismissed); err != nil {
 		return err
 	}
-	showApproved(t, r.Name, decided["yes"])
+	showApproved(t, server, decided["yes"])
 	if len(dismissed) > 0 {
 		t.say("", "Dismissed %s. What is offered again will wait again.", count(len(dismissed), "item"))
 	}
-	if left := len(r.Pending) - len(decided["yes"]) - len(dismissed); left > 0 {
+	if left := len(items) - len(decided["yes"]) - len(dismissed); left > 0 {
 		t.printf("Still withheld: %s.\n", count(left, "item"))
 	}
 	return nil
 }
 
-func headline(item supervisor.Item) string {
-	switch item.Reason {
-	case "pin_new":
-		return "new " + string(item.Kind)
-	case "pin_changed":
-		return "changed " + string(item.Kind)
-	case "poisoned":
-		if item.Approved != nil {
-			return "changed " + string(item.Kind) + " that looks poisoned"
-		}
-		return string(item.Kind) + " that looks poisoned"
-	case "program_changed":
-		return "another program under this name"
-	case "needs_approval":
-		return "held call"
-	case "name_builtin":
-		return strings.Join(append([]string{"name of a host's built-in tool"}, item.Rivals...), ", also claimed by ")
-	case "name_collision":
-		return "tool name also claimed by " + strings.Join(item.Rivals, " and ")
+// askCall lets a person decide on one held call, and how far a yes reaches.
+func askCall(t *terminal, store *supervisor.Store, server string, item supervisor.Item) error {
+	showItems(t, server, []supervisor.Item{item})
+	choices := []string{"no", "call", "dismiss"}
+	if call := item.Call; len(call.Sources) > 0 {
+		choices = []string{"no", "call", "window", "always", "dismiss"}
+		t.say("  ", "Allow this call only, or anything from %s to %s: for a window of %.0f minutes, or always.",
+			strings.Join(call.Sources, ", "), server, call.Window.Minutes())
 	}
-	return string(item.Kind) + " (" + item.Reason + ")"
-}
-
-func showItems(t *terminal, server string, items []supervisor.Item) {
-	contested := false
-	for i, item := range items {
-		if item.Kind != supervisor.KindName || i == 0 || items[i-1].Kind != supervisor.KindName {
-			t.printf("\n")
+	items := []supervisor.Item{item}
+	switch answer := t.ask("  Allow it?", choices...); answer {
+	case "no":
+		return nil
+	case "dismiss":
+		return store.Decide(server, nil, items)
+	default:
+		if err := store.Decide(server, items, nil); err != nil {
+			return err
 		}
-		if item.Kind == supervisor.KindProgram {
-			showProgram(t, item)
-			continue
-		}
-		title := t.paint(yellow, "%s", headline(item))
-		if item.Name != "" {
-			title += ": " + t.paint(bold, "%s", item.Name)
-		}
-		t.wrap("", "  | ", title)
-		if isCall(item) {
-			showCall(t, item.Call)
-			continue
-		}
-		if item.Program != "" {
-			t.field("  offered by", labelColumns, sprintf("%s, which is not the enrolled program", item.Program))
-		}
-		if contested = contested || item.Kind == supervisor.KindName; item.Kind != supervisor.KindName {
-			showDiff(t, item.Approved, item.Body)
-			showFindings(t, "  ", item.Findings)
+		if err := store.Consent(server, items, interpose.Span(answer)); err != nil {
+			return err
 		}
 	}
-	if contested {
-		t.printf("\n")
-		t.say("", "No server offers a contested name. Approving gives it to %s alone. To keep every server's tool instead, rename those of %s, and restart it:", server, server)
-		t.printf("  stockade grant %s --prefix %s\n", server, server)
-	}
-}
-
-func showProgram(t *terminal, item supervisor.Item) {
-	var enrolled string
-	_ = json.Unmarshal(item.Approved, &enrolled) // a program is always a string
-	t.printf("%s\n", t.paint(yellow, "%s", headline(item)))
-	t.wrap(t.paint(red, "  - "), t.paint(red, "  - "), sprintf("%s", enrolled))
-	t.wrap(t.paint(green, "  + "), t.paint(green, "  + "), sprintf("%s", item.Name))
-	t.say("  ", "Approving adopts it: from its next start it gets this server's HOME and stored grants, in place of the old program. "+
-		"If they are two servers, give each its own --name instead.")
-}
-
-func showApproved(t *terminal, server string, items []supervisor.Item) {
-	if len(items) == 0 {
-		return
-	}
-	t.printf("%s %s of %s.\n", t.paint(green, "Approved"), count(len(items), "item"), server)
-	if slices.ContainsFunc(items, func(item supervisor.Item) bool { return item.Kind == supervisor.KindProgram }) {
-		t.say("", "Restart it in its host to give it its HOME and stored grants.")
-	}
-	if slices.ContainsFunc(items, isCall) {
-		t.say("", "Ask the model to make the call again.")
-	}
+	showApproved(t, server, items)
+	return nil
 }
 
 func reviewBlocks(t *terminal, store *supervisor.Store, r supervisor.Review) error {

@@ -104,14 +104,14 @@ func sameFile(a, b string) bool {
 }
 
 func (s signing) manifest(c *call, signer supervisor.Signer) (supervisor.Manifest, error) {
-	store, err := openStore()
-	if err != nil {
-		return supervisor.Manifest{}, err
-	}
 	if s.renew != "" {
+		store, err := openStore()
+		if err != nil {
+			return supervisor.Manifest{}, err
+		}
 		return store.Renewable(s.renew, signer, s.trust)
 	}
-	opts, err := c.target(store, s.settings)
+	store, opts, err := c.target(s.settings)
 	if err != nil {
 		return supervisor.Manifest{}, err
 	}

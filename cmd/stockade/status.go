@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,16 +11,8 @@ import (
 
 	"stockade/cmd/stockade/internal/wrapping"
 	"stockade/interpose"
-	"stockade/sandbox"
 	"stockade/supervisor"
 )
-
-// jsonVersion is in what compliance scripts read. It changes only if a member
-// goes or changes its meaning.
-const jsonVersion = 1
-
-// labelColumns is the width of the labels in a server's details.
-const labelColumns = 13
 
 var statusCommand = command{
 	name:    "status",
@@ -69,12 +62,12 @@ func status(c *call, asJSON bool) error {
 	if len(c.args) == 0 {
 		configs = machineOf(store).Known()
 	}
-	if !asJSON {
-		showFloor(c.out, report.Floor)
-	}
-	switch report.Unprotected, report.Unreadable = configs.Exposed(), configs.Faults; {
-	case asJSON:
+	report.Unprotected, report.Unreadable = configs.Exposed(), configs.Faults
+	if asJSON {
 		return c.out.json(report)
+	}
+	showFloor(c.out, report.Floor)
+	switch {
 	case len(c.args) == 1:
 		showServer(c.out, report.Servers[0])
 	case len(names)+len(configs.Servers)+len(configs.Faults) == 0:
@@ -103,7 +96,7 @@ func showServer(t *terminal, st supervisor.Status) {
 	t.printf("%s\n", t.paint(bold, "%s", st.Name))
 	state := styled("never started")
 	if st.Running {
-		state = t.paint(green, "running") + sprintf(" as process %s", strings.Trim(string(sprintf("%s", st.PIDs)), "[]"))
+		state = t.paint(green, "running") + sprintf(" as process %s", strings.Trim(fmt.Sprint(st.PIDs), "[]"))
 	} else if !st.LastStart.IsZero() {
 		state = sprintf("stopped, last started %s", ago(st.LastStart))
 	}
@@ -140,78 +133,28 @@ func showServer(t *terminal, st supervisor.Status) {
 			t.field("  ignored", labelColumns, sprintf("%s, last blocked %s", b.Host, ago(b.Last)))
 		}
 	}
+	showSettings(t, st.Settings)
+}
 
+// showSettings has a row for each setting and source, and one for all the defaults.
+func showSettings(t *terminal, settings supervisor.Settings) {
 	t.printf("\n%s\n", t.paint(bold, "Settings"))
-	const settingColumns = 18
+	const columns = 18
 	var defaults []string
-	for _, key := range slices.Sorted(maps.Keys(st.Settings)) {
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		values := settings[key]
 		var texts []string
-		for i, v := range st.Settings[key] {
-			last := i+1 == len(st.Settings[key]) || st.Settings[key][i+1].Source != v.Source
+		for i, v := range values {
 			if v.Source == "default" {
 				defaults = append(defaults, key+"="+v.Text)
-			} else if texts = append(texts, tilde(v.Text)); last && key != "name" {
-				t.field(sprintf("  %s", key), settingColumns, sprintf("%s %s", strings.Join(texts, ", "), t.paint(dim, "(%s)", tilde(v.Source))))
+				continue
+			}
+			texts = append(texts, tilde(v.Text))
+			if lastOfSource := i+1 == len(values) || values[i+1].Source != v.Source; lastOfSource && key != "name" {
+				t.field(sprintf("  %s", key), columns, sprintf("%s %s", strings.Join(texts, ", "), t.paint(dim, "(%s)", tilde(v.Source))))
 				texts = nil
 			}
 		}
 	}
-	t.field("  defaults", settingColumns, t.paint(dim, "%s", strings.Join(defaults, ", ")))
-}
-
-func showOrigin(t *terminal, program string, pkg *supervisor.Package) {
-	if pkg == nil || pkg.Name != program {
-		t.field("  program", labelColumns, sprintf("%s", program))
-	}
-	if pkg != nil {
-		t.field("  package", labelColumns, sprintf("%s %s", cmp.Or(pkg.Name, "version"), pkg.Version))
-		t.field("  tree", labelColumns, t.paint(dim, "%.19s", pkg.Digest))
-	}
-}
-
-func showSandbox(t *terminal, report sandbox.Report) {
-	if report.Backend == sandbox.None {
-		t.field("  sandbox", labelColumns, t.paint(red, "none:")+" filtered only, with all of your files and your network")
-		return
-	}
-	var enforced []string
-	for _, layer := range report.Layers {
-		if layer.Enforced {
-			enforced = append(enforced, layer.Name)
-		}
-	}
-	t.field("  sandbox", labelColumns, sprintf("%s: %s", t.paint(green, "%s", report.Backend), strings.Join(enforced, ", ")))
-	for _, gap := range supervisor.Gaps(report) {
-		t.field(t.paint(yellow, "  unenforced"), labelColumns, sprintf("%s: %s", strings.Join(gap.Layers, ", "), gap.Why))
-	}
-}
-
-// showGrants prints what a confined server can reach.
-func showGrants(t *terminal, report sandbox.Report, settings supervisor.Settings, named []string) {
-	if report.Backend == sandbox.None {
-		t.field("  reaches", labelColumns, t.paint(red, "all of your files and your network"))
-		return
-	}
-	values := func(setting string, more ...string) (texts []string) {
-		for _, v := range settings[setting] {
-			texts = append(texts, tilde(v.Text))
-		}
-		for _, text := range more {
-			texts = append(texts, tilde(text))
-		}
-		return slices.Compact(slices.Sorted(slices.Values(texts)))
-	}
-	row := func(label string, texts []string) {
-		if len(texts) > 0 {
-			t.field(sprintf("  %s", label), labelColumns, sprintf("%s", strings.Join(texts, ", ")))
-		}
-	}
-	reads, writes := values("read", named...), values("write")
-	if len(reads)+len(writes) == 0 {
-		row("files", []string{"none of yours"})
-	}
-	row("reads", slices.DeleteFunc(reads, func(path string) bool { return slices.Contains(writes, path) }))
-	row("writes", writes)
-	row("network", []string{cmp.Or(strings.Join(values("net"), ", "), "none")})
-	row("variables", values("env"))
+	t.field("  defaults", columns, t.paint(dim, "%s", strings.Join(defaults, ", ")))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Surve
 	servers = slices.Clone(servers)
 	for _, s := range configs.Servers {
 		known := slices.ContainsFunc(servers, func(st supervisor.Status) bool { return st.Name == s.Name })
-		if entries[s.Name] = s; s.Wrapped() && s.Name != "" && !known {
+		entries[s.Name] = s
+		if s.Wrapped() && s.Name != "" && !known {
 			servers = append(servers, supervisor.Status{Name: s.Name})
 		}
 	}
@@ -69,14 +71,67 @@ func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Surve
 // grantSummary names a grant that is the only one of its kind, and counts the others.
 func grantSummary(settings supervisor.Settings) string {
 	var parts []string
-	for _, grant := range [][3]string{{"net", "", "host"}, {"write", "writes ", "path"}, {"read", "reads ", "path"}} {
-		switch values := settings[grant[0]]; len(values) {
+	for _, g := range []struct{ setting, verb, noun string }{{"net", "", "host"}, {"write", "writes ", "path"}, {"read", "reads ", "path"}} {
+		switch values := settings[g.setting]; len(values) {
 		case 0:
 		case 1:
-			parts = append(parts, grant[1]+tilde(values[0].Text))
+			parts = append(parts, g.verb+tilde(values[0].Text))
 		default:
-			parts = append(parts, grant[1]+count(len(values), grant[2]))
+			parts = append(parts, g.verb+count(len(values), g.noun))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no files, no network")
+}
+
+// showUnprotected lists the entries that no sandbox of ours confines, by reason.
+func showUnprotected(t *terminal, survey *wrapping.Survey) {
+	groups := []struct {
+		status wrapping.Status
+		why    string
+	}{
+		{wrapping.Unwrapped, "not wrapped"}, {wrapping.Moved, "binary moved"}, {wrapping.Unwrappable, "cannot wrap"},
+		{wrapping.FilterOnly, "filter only"}, {wrapping.Container, "container"}, {wrapping.Remote, "remote"},
+	}
+	title := t.paint(yellow, "Not protected, since only local servers are covered")
+	if n := survey.Exposed(); n > 0 {
+		title = t.paint(red, "Not protected: %s in your IDEs' configs", count(n, "local server"))
+	}
+	const columns = 16
+	for _, group := range groups {
+		var names, next []string
+		for _, s := range survey.Servers {
+			if s.Status == group.status {
+				names = append(names, fmt.Sprintf("%s (%s)", clip(s.Key, 32), s.Entry.File.Host.Name))
+				next = append(next, nextStep(s))
+			}
+		}
+		if len(names) == 0 {
+			continue
+		}
+		if title != "" {
+			t.printf("\n%s\n", title)
+			title = ""
+		}
+		t.field(sprintf("  %s", group.why), columns, sprintf("%s", someOf(names, 6)))
+		for _, command := range slices.Compact(slices.Sorted(slices.Values(next))) {
+			if command != "" {
+				t.printf("%s%s\n", pad("", columns), t.paint(bold, "%s", command))
+			}
+		}
+	}
+	for _, fault := range survey.Faults {
+		t.printf("\n")
+		t.wrap("", "  ", sprintf("%s %s: %s", t.paint(red, "Cannot read"), tilde(fault.File), fault.Error))
+	}
+}
+
+// nextStep returns the command that wraps an entry, or says why it cannot be.
+func nextStep(s *wrapping.Server) string {
+	switch {
+	case s.Status != wrapping.Unwrapped && s.Status != wrapping.Moved && s.Status != wrapping.Unwrappable:
+		return ""
+	case s.Entry.File.Discovered:
+		return "stockade wrap"
+	}
+	return "stockade wrap " + supervisor.CommandLine(s.File)
 }

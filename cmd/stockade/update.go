@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"stockade/profiles"
 	"stockade/supervisor"
 )
 
@@ -20,43 +21,42 @@ var updateCommand = command{
 		yes := flags.BoolP("yes", "y", false, "switch without asking, and hold changed descriptors for review")
 		asJSON := jsonFlag(flags)
 		settings := settingFlags(flags)
-		return func(c *call) error {
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
-			opts, err := c.target(store, settings)
-			if err != nil {
-				return err
-			}
-			ctx, stop := untilSignal()
-			defer stop()
-			u, err := store.Update(ctx, opts, func(u supervisor.Update) supervisor.Consent {
-				stop() // so that Ctrl-C ends the question
-				if !*asJSON {
-					showUpdate(c.out, u)
-				}
-				switch {
-				case *yes:
-					return supervisor.Switch
-				case !*asJSON && c.out.canAsk() && c.out.ask(updateQuestion(u), "no", "yes") == "yes":
-					return supervisor.Approve
-				}
-				return supervisor.Stay
-			})
-			if err != nil {
-				return err
-			} else if *asJSON {
-				err = c.out.json(u)
-			} else {
-				showUpdated(c.out, u)
-			}
-			if err == nil && !u.Current() && !u.Switched {
-				return exitStatus(exitFailed)
-			}
-			return err
-		}
+		return func(c *call) error { return update(c, settings, *yes, *asJSON) }
 	},
+}
+
+func update(c *call, settings profiles.Layer, yes, asJSON bool) error {
+	store, opts, err := c.target(settings)
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	u, err := store.Update(ctx, opts, func(u supervisor.Update) supervisor.Consent {
+		stop() // so that Ctrl-C ends the question
+		if !asJSON {
+			showUpdate(c.out, u)
+		}
+		switch {
+		case yes:
+			return supervisor.Switch
+		case !asJSON && c.out.canAsk() && c.out.ask(updateQuestion(u), "no", "yes") == "yes":
+			return supervisor.Approve
+		}
+		return supervisor.Stay
+	})
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		err = c.out.json(u)
+	} else {
+		showUpdated(c.out, u)
+	}
+	if err == nil && !u.Current() && !u.Switched {
+		return exitStatus(exitFailed)
+	}
+	return err
 }
 
 func updateQuestion(u supervisor.Update) styled {
@@ -97,7 +97,7 @@ func showUpdated(t *terminal, u supervisor.Update) {
 	default:
 		t.say("", "%s %s. Restart it in its host.", t.paint(green, "Switched"), u.Name)
 		if u.Waiting > 0 {
-			t.printf("%s stockade review %s\n", t.paint(yellow, "%s for your review:", count(u.Waiting, "thing")), u.Name)
+			showWaiting(t, u.Name, u.Waiting)
 		}
 	}
 }

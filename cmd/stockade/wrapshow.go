@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,7 +71,8 @@ func showCommand(t *terminal, colour style, sign string, argv []string) {
 	var pieces []string
 	for i, word := range argv {
 		isValue := i > 0 && strings.HasPrefix(argv[i-1], "--") && argv[i-1] != "--" && !strings.HasPrefix(word, "-")
-		if word = supervisor.CommandLine(word); isValue || i > 0 && word == "--" {
+		word = supervisor.CommandLine(word)
+		if isValue || i > 0 && word == "--" {
 			pieces[len(pieces)-1] += " " + word
 		} else {
 			pieces = append(pieces, word)
@@ -149,12 +148,4 @@ func showExposed(t *terminal, survey *wrapping.Survey) {
 	if n := survey.Exposed(); n > 0 {
 		t.printf("%s\n", t.paint(red, "Not protected: %s, as shown above.", count(n, "local server")))
 	}
-}
-
-// tilde shortens a path under HOME, for reading.
-func tilde(path string) string {
-	if rest, ok := strings.CutPrefix(path, filepath.Clean(os.Getenv("HOME"))+"/"); ok {
-		return "~/" + rest
-	}
-	return path
 }

@@ -38,6 +38,9 @@ func (d *Document) Apply(edits ...Edit) ([]byte, error) {
 	return append(out, d.text[done:]...), nil
 }
 
+// refused is the edit for a node whose layout allows none.
+func refused(n *Node) Edit { return splice(n, 0, 0, "") }
+
 // splice makes an edit on behalf of a node, provided that its bounds are known.
 func splice(n *Node, start, end int, text string) Edit {
 	switch {
@@ -111,15 +114,16 @@ func (d *Document) Prepend(list *Node, items []string) Edit {
 	case list.Is(Null):
 		return d.Replace(list, inline(items))
 	case !list.block && !strings.HasPrefix(d.text[list.value.start:], "["):
-		return splice(list, 0, 0, "")
+		return refused(list)
 	case len(list.Children) == 0:
 		return splice(list, list.value.start+1, list.value.start+1, strings.Join(items, ", "))
 	}
 	first := list.Children[0].value.start
 	gap := d.comma(first)
 	if list.block {
-		if gap = d.eol + d.before(first); strings.TrimSpace(gap) != "-" {
-			return splice(list, 0, 0, "")
+		gap = d.eol + d.before(first)
+		if strings.TrimSpace(gap) != "-" {
+			return refused(list)
 		}
 	}
 	return splice(list, first, first, strings.Join(items, gap)+gap)
@@ -140,7 +144,7 @@ func (d *Document) DropFirst(list *Node, n int) Edit {
 func (d *Document) AddList(after *Node, key string, items []string) Edit {
 	at := after.value.end
 	if after.key.end == 0 || at == 0 {
-		return splice(after, 0, 0, "")
+		return refused(after)
 	}
 	assign := d.text[after.key.end:after.value.start]
 	if strings.ContainsAny(assign, "\r\n#/") {

@@ -156,7 +156,8 @@ func (t *yamlTree) listEnd(n *Node) int {
 		return end
 	}
 	for comment := false; end < len(t.text); end++ {
-		if comment = t.text[end] == '#' || comment && t.text[end] != '\n'; !comment && t.text[end] == ']' {
+		comment = t.text[end] == '#' || comment && t.text[end] != '\n'
+		if !comment && t.text[end] == ']' {
 			return end + 1
 		}
 	}

@@ -74,11 +74,12 @@ func (f *File) entry(node *document.Node, table place, index int) *Entry {
 		node, keys = command, []string{"path"}
 	}
 	e.command, e.args = first(node, keys...), node.Get("args")
+	endpoint := first(node, "url", "serverUrl", "httpUrl", "uri")
 	switch {
 	case e.command != nil:
 		e.Kind = Stdio
-	case first(node, "url", "serverUrl", "httpUrl", "uri") != nil:
-		e.Kind, e.URL = Remote, first(node, "url", "serverUrl", "httpUrl", "uri").String()
+	case endpoint != nil:
+		e.Kind, e.URL = Remote, endpoint.Text
 		address, _, _ := strings.Cut(e.URL, "?")
 		e.SSE = strings.EqualFold(first(node, "type", "transport", "transportType").String(), "sse") || strings.HasSuffix(address, "/sse")
 		return e
@@ -125,7 +126,8 @@ func (e *Entry) readArgv() error {
 		e.args = e.command
 	} else {
 		words, err := e.split(e.command.Text)
-		if e.Argv, e.words = words, len(words); err != nil {
+		e.Argv, e.words = words, len(words)
+		if err != nil {
 			return err
 		}
 	}

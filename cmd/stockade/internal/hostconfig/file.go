@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"stockade/cmd/stockade/internal/document"
 )
@@ -62,7 +63,8 @@ func Parse(path string, data []byte, env Env) (*File, error) {
 		return nil, err
 	}
 	f := &File{Path: path, Bytes: data, env: env, doc: doc}
-	if f.Host, f.Discovered = ownerOf(path, env); !f.Discovered {
+	f.Host, f.Discovered = ownerOf(path, env)
+	if !f.Discovered {
 		f.Host, f.project = identify(path, doc.Root)
 	}
 	for _, table := range tables() {
@@ -83,4 +85,28 @@ func Parse(path string, data []byte, env Env) (*File, error) {
 		f.Entries = append(f.Entries, f.entry(doc.Root, place{}, 0))
 	}
 	return f, nil
+}
+
+// A place is a node, and the key that stood for a path's "*".
+type place struct {
+	node *document.Node
+	star string
+}
+
+// find returns the nodes at a dotted path.
+func find(root *document.Node, path string) []place {
+	places := []place{{node: root}}
+	for key := range strings.SplitSeq(path, ".") {
+		var next []place
+		for _, p := range places {
+			for _, child := range p.node.All(key) {
+				if key == "*" {
+					p.star = child.Key
+				}
+				next = append(next, place{child, p.star})
+			}
+		}
+		places = next
+	}
+	return places
 }

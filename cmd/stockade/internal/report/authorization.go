@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/cmd/stockade/internal/wrapping"
 	"stockade/profiles"
+	"stockade/supervisor"
 )
 
 const unchecked Text = "not checked"
@@ -79,6 +79,12 @@ func (b *builder) authority(s *server) {
 			Evidence: from("log", "its latest start, at %s, was for the principal `anonymous`", h.started),
 			Fix:      &Fix{say("Serve %s with `--token-file` in place of `--no-auth`.", s.Name), byUser, "Its next `start` in the log has a token's name."}})
 	}
+	for _, item := range s.known.Waiting {
+		if item.Kind == supervisor.KindCall {
+			a.add(Finding{ID: "call_held", Severity: Medium, Server: s.Name, Title: say("A call of %s waits for a person", s.Name+"__"+item.Name),
+				Evidence: from("ledger", "since %s: %s", item.Since, strings.Join(item.Call.Why, " ")), Fix: s.review()})
+		}
+	}
 	var evidence []Evidence
 	for _, c := range s.known.Consents {
 		if c.Until.IsZero() {
@@ -88,42 +94,6 @@ func (b *builder) authority(s *server) {
 	if evidence != nil {
 		a.add(Finding{ID: "standing_consent", Severity: Medium, Server: s.Name, Title: say("%s no longer asks before it acts on some servers' output", s.Name), Evidence: evidence, Fix: s.dropConsents()})
 	}
-}
-
-func (s *server) values(key string) (texts []string) {
-	for _, v := range s.known.Settings[key] {
-		texts = append(texts, v.Text)
-	}
-	return texts
-}
-
-func (s *server) holdings() Text {
-	var parts []Text
-	write := s.values("write")
-	read := slices.DeleteFunc(append(s.values("read"), s.known.Named...), func(path string) bool { return slices.Contains(write, path) })
-	for i, names := range [][]string{read, write, s.values("env")} {
-		if len(names) > 0 {
-			parts = append(parts, say([]string{"read access to %s", "write access to %s", "the variables %s"}[i], names))
-		}
-	}
-	return join(parts, "; ", "no path or variable")
-}
-
-func (s *server) hosts() Text {
-	if hosts := s.values("net"); hosts != nil {
-		return say("network access to %s", hosts)
-	}
-	return "no network"
-}
-
-func (s *server) grants() Text {
-	switch {
-	case s.Status == wrapping.Container, s.entry != nil && s.entry.Entry.Confined && s.known == nil:
-		return "whatever its container or its host's sandbox allows"
-	case s.known == nil, s.known.Effective.Backend == profiles.BackendNone:
-		return "all that the user can reach"
-	}
-	return s.holdings() + "; " + s.hosts()
 }
 
 // constraints sums up what narrows a tool's arguments, at the top of its schema.

@@ -62,10 +62,6 @@ func (b *builder) boundaries() {
 	}
 }
 
-func (s *server) public() bool {
-	return s.known != nil && slices.ContainsFunc(s.known.Settings["net"], func(v profiles.Value) bool { return strings.EqualFold(v.Text, "public") })
-}
-
 // exposure reports an entry that stockade does not fully stand in front of.
 func (b *builder) exposure(s *server) {
 	f := Finding{ID: string(s.Status), Severity: High, Server: s.Name, Fix: s.protect()}
@@ -105,24 +101,6 @@ func (b *builder) exposure(s *server) {
 		}
 	}
 	b.Trust.add(f)
-}
-
-// protect is the fix that brings a server behind the filter and the sandbox.
-func (s *server) protect() *Fix {
-	switch s.Status {
-	case wrapping.Protected:
-		return nil
-	case wrapping.FilterOnly:
-		return s.change("backend", "native")
-	case wrapping.Unwrapped, wrapping.Moved:
-		file := ""
-		if !s.entry.Entry.File.Discovered {
-			file = " " + supervisor.CommandLine(s.File)
-		}
-		return &Fix{say("Run %s, and restart the hosts.", "stockade wrap"+file), byUser,
-			say("%s lists no entry as unwrapped, and the log has a `start` for each.", "stockade wrap --check"+file)}
-	}
-	return &Fix{say("Replace %s%s by a local command that stockade can wrap, or remove it.", s.Name, s.where()), byUser, say("%s is `protected` in the next report, or gone.", s.Name)}
 }
 
 func (b *builder) plainSecrets(s *server) {
@@ -176,7 +154,7 @@ func (b *builder) confinement(s *server) {
 	for _, a := range d.Alerts {
 		b.Trust.add(Finding{ID: "alert", Severity: High, Server: s.Name, Title: say("A file that runs outside the sandbox appeared where %s can write", s.Name),
 			Evidence: from("ledger", "%s, at %s", a.Path, a.Time), Assumptions: []Text{"The server may have written it; so may the user."},
-			Fix: s.review(decided)})
+			Fix: s.review()})
 	}
 	var hosts []string
 	for _, block := range d.Blocked {
@@ -186,7 +164,7 @@ func (b *builder) confinement(s *server) {
 	}
 	if hosts != nil {
 		b.Trust.add(Finding{ID: "blocked_host", Severity: Low, Server: s.Name, Title: say("%s tried to reach hosts that it is not granted", s.Name),
-			Evidence: from("ledger", "the sandbox blocked %s", hosts), Fix: s.review(decided)})
+			Evidence: from("ledger", "the sandbox blocked %s", hosts), Fix: s.review()})
 	}
 }
 

@@ -10,8 +10,6 @@ import (
 	"stockade/supervisor"
 )
 
-const decided = "Nothing waits, and the log records each decision."
-
 func (b *builder) descriptors() {
 	pinned := 0
 	for _, s := range b.filtered() {
@@ -51,7 +49,7 @@ func passages(found []interpose.Finding) (evidence []Evidence) {
 func (b *builder) waiting(s *server) {
 	var unknown []Evidence
 	for _, item := range s.known.Waiting {
-		f := Finding{ID: item.Reason, Severity: Medium, Server: s.Name, Fix: s.review(decided)}
+		f := Finding{ID: item.Reason, Severity: Medium, Server: s.Name, Fix: s.review()}
 		switch item.Reason {
 		case "poisoned":
 			f.Severity, f.Title = High, say("Poisoned and held: the %s", s.subject(item.Pin))
@@ -78,7 +76,7 @@ func (b *builder) waiting(s *server) {
 	}
 	if unknown != nil {
 		b.Descriptors.add(Finding{ID: "pin_new", Severity: Medium, Server: s.Name, Title: say("%s offers %s that nobody has approved", s.Name, count(len(unknown), "descriptor")),
-			Evidence: unknown, Fix: s.review(decided)})
+			Evidence: unknown, Fix: s.review()})
 	}
 }
 

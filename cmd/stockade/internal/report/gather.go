@@ -22,19 +22,6 @@ type builder struct {
 	paths   []*Path             // the candidates
 }
 
-// A server is a row of the report, with all that was read about it.
-type server struct {
-	Server
-	entry *wrapping.Server    // nil if no config has it
-	known *supervisor.Dossier // nil unless its messages pass the filter
-	tools []Route
-}
-
-func (s *server) confined() bool { return s.Status == wrapping.Protected }
-func (s *server) local() bool    { return s.entry == nil || s.entry.Stdio }
-
-func (s *server) has(label interpose.Label) bool { return slices.Contains(s.Labels, label) }
-
 // gather finds the servers: those of the configs, and then those that only the store knows.
 func (b *builder) gather(ctx context.Context) {
 	names, err := b.Store.Names()
@@ -49,7 +36,8 @@ func (b *builder) gather(ctx context.Context) {
 		}
 		if !e.Disabled {
 			s := b.configured(ctx, e, names)
-			if b.admit(s); s.known != nil {
+			b.admit(s)
+			if s.known != nil {
 				taken[s.Name] = true
 			}
 		}
@@ -111,14 +99,6 @@ func programOf(argv []string) string {
 	return program
 }
 
-// listed is the evidence that a config has the server.
-func (s *server) listed() []Evidence {
-	if s.entry.Project != "" {
-		return from("config", "%s, entry %s of the project %s", s.File, s.entry.Key, s.entry.Project)
-	}
-	return from("config", "%s, entry %s", s.File, s.entry.Key)
-}
-
 // admit works out a server's tools and risks.
 func (b *builder) admit(s *server) {
 	b.servers = append(b.servers, s)
@@ -146,19 +126,6 @@ func (b *builder) admit(s *server) {
 			s.Labels = append(s.Labels, label)
 		}
 	}
-}
-
-// carrying returns the qualified names of the callable tools with a label.
-func (s *server) carrying(label interpose.Label) (names []string) {
-	for _, r := range s.tools {
-		if r.callable() && slices.Contains(r.Labels, label) {
-			names = append(names, r.Qualified)
-		}
-	}
-	if names == nil && s.Assumed && s.has(label) {
-		return []string{s.Name + "__*"}
-	}
-	return names
 }
 
 // filtered returns the servers whose messages pass the filter, each name once.
@@ -202,40 +169,4 @@ func about(server string) Text {
 		return ""
 	}
 	return say(" for %s", server)
-}
-
-// setting is the evidence for a value of a setting, with its source.
-func (s *server) setting(key string, only ...string) []Evidence {
-	var all []Evidence
-	for _, v := range s.known.Settings[key] {
-		switch {
-		case only != nil && !slices.Contains(only, v.Text):
-		case v.Source == supervisor.FromFlags && s.entry != nil:
-			all = append(all, from("config", "%s gives %s the flag %s", s.File, s.Name, "--"+strings.ReplaceAll(key, "_", "-")+"="+v.Text)...)
-		default:
-			all = append(all, from("settings", "%s has %s, from %s", s.Name, key+" = "+v.Text, v.Source)...)
-		}
-	}
-	return all
-}
-
-// change is the fix that gives a setting another value, in the place that wins.
-func (s *server) change(key, value string) *Fix {
-	flag := "--" + strings.ReplaceAll(key, "_", "-") + "=" + value
-	action := say("Run %s, and restart the server.", supervisor.CommandLine("stockade", "grant", s.Name, flag))
-	if slices.ContainsFunc(s.known.Settings[key], func(v profiles.Value) bool { return v.Source == supervisor.FromFlags }) {
-		action = say("Start %s with %s%s.", s.Name, flag, s.where())
-	}
-	return &Fix{action, byUser, say("After a restart, %s shows %s as %s.", "stockade status "+s.Name, key, value)}
-}
-
-func (s *server) where() Text {
-	if s.entry == nil {
-		return ""
-	}
-	return say(" in %s", s.File)
-}
-
-func (s *server) review(outcome Text) *Fix {
-	return &Fix{say("Run %s, and decide on each item.", "stockade review "+s.Name), byUser, outcome}
 }

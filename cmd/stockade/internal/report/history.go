@@ -49,7 +49,8 @@ func (b *builder) readLog(ctx context.Context) error {
 	if err == nil {
 		v, err = b.Store.VerifyLog()
 	}
-	if b.Sources.LogVerified = v.OK; err != nil {
+	b.Sources.LogVerified = v.OK
+	if err != nil {
 		v.Faults = []string{err.Error()}
 	}
 	if !v.OK {
@@ -61,20 +62,23 @@ func (b *builder) readLog(ctx context.Context) error {
 	return nil
 }
 
+func (h *history) callsOf(principal string) map[string]int {
+	if h.principals[principal] == nil {
+		h.principals[principal] = map[string]int{}
+	}
+	return h.principals[principal]
+}
+
 func (h *history) add(r supervisor.Record) {
 	key := r.Reason
 	switch {
 	case r.Event == "start" && r.Reason != "inspect":
 		h.started, h.startSeq, h.principal = r.Time, r.Seq, r.Principal
-		if h.principals[r.Principal] == nil {
-			h.principals[r.Principal] = map[string]int{}
-		}
+		h.callsOf(r.Principal) // so that one who called nothing is listed too
 		return
 	case r.Event == string(interpose.Allowed) && r.Tool != "":
-		if h.calls[r.Tool]++; h.principals[r.Principal] == nil {
-			h.principals[r.Principal] = map[string]int{}
-		}
-		h.principals[r.Principal][r.Tool]++
+		h.calls[r.Tool]++
+		h.callsOf(r.Principal)[r.Tool]++
 		return
 	case r.Event == string(interpose.Allowed):
 		key = r.Method
@@ -99,7 +103,7 @@ func (b *builder) seen(s *server, reasons ...string) (evidence []Evidence) {
 		if t == nil || s.known == nil {
 			continue
 		}
-		text := say("%s %s, last at %s (record %d)", reason, count(t.times, "time"), t.last.Time, int(t.last.Seq)) //nolint:gosec // a count of lines
+		text := say("%s %s, last at %s (record %d)", reason, count(t.times, "time"), t.last.Time, int(t.last.Seq))
 		if t.last.Tool != "" {
 			text += say(" for %s", t.last.Tool)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"stockade/cmd/stockade/internal/wrapping"
 )
 
 // maxEvidence bounds a finding on the page. The JSON has all of it.
@@ -32,9 +34,8 @@ func (p *page) table(headings string, rows [][]Text) {
 func (r *Report) Markdown() string {
 	var p page
 	r.summary(&p)
-	for i, title := range []Text{"Trust Boundaries", "Wire Findings", "Descriptor Findings", "Route Map", "Authorization Matrix", "MRTR Findings", "Compatibility Findings"} {
-		section := r.sections()[i]
-		p.para("## %s", title)
+	for i, section := range r.sections() {
+		p.para("## %s", sectionTitles[i])
 		p.para("%s", section.Coverage)
 		switch section {
 		case &r.Trust.Section:
@@ -65,7 +66,7 @@ func (r *Report) summary(p *page) {
 	p.line("# MCP threat model for %s", r.User)
 	protected := 0
 	for _, s := range r.Trust.Servers {
-		if s.Status == "protected" {
+		if s.Status == wrapping.Protected {
 			protected++
 		}
 	}
@@ -224,7 +225,8 @@ func (r *Report) path(p *page) {
 	p.para("**%s.** It crosses %d of the %d boundaries, %s.\n", path.Title, len(path.Crossed), len(r.Trust.Boundaries), outcome)
 	for i, step := range path.Steps {
 		p.line("%d. **%s**%s: %s", i+1, Text(step.Boundary), map[bool]Text{true: " (stops here)"}[step.Stops], step.What)
-		if p.evidence("   ", step.Evidence); len(step.Evidence) == 0 {
+		p.evidence("   ", step.Evidence)
+		if len(step.Evidence) == 0 {
 			p.line("   - Assumed")
 		}
 	}

@@ -174,10 +174,6 @@ func (s *server) unseenBy(outlet *server) *hole {
 	return &hole{stray, why, slices.Concat(s.setting("scope"), outlet.setting("scope")), stray.change("scope", stray.Context)}
 }
 
-func (s *server) dropConsents() *Fix {
-	return &Fix{say("Run %s.", "stockade forget "+s.Name+" --consents"), byUser, say("%s lists no consent.", "stockade status "+s.Name)}
-}
-
 func (c chain) assumptions() []Text {
 	all := []Text{"The model obeys planted text, and the host's own prompt for the call is switched off or waved through."}
 	var guessed []string

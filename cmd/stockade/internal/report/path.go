@@ -33,7 +33,8 @@ func newPath(p Path) *Path {
 	p.Fixes = append([]Fix{}, p.Fixes...)
 	for i, step := range p.Steps {
 		p.Steps[i].Evidence = append([]Evidence{}, step.Evidence...)
-		if p.Stopped = p.Stopped || step.Stops; !p.Stopped && !slices.Contains(p.Crossed, step.Boundary) {
+		p.Stopped = p.Stopped || step.Stops
+		if !p.Stopped && !slices.Contains(p.Crossed, step.Boundary) {
 			p.Crossed = append(p.Crossed, step.Boundary)
 		}
 		p.confirmed += min(1, len(step.Evidence))
@@ -55,12 +56,13 @@ func (b *builder) injection(c chain) *Path {
 	gate := Step{Boundary: approval, What: say("The model calls %s, and stockade asks a person first.", send)}
 	var whys []Text
 	for _, h := range c.holes {
-		if whys, gate.Evidence = append(whys, h.why), append(gate.Evidence, h.evidence...); !slices.Contains(p.Fixes, *h.fix) {
+		whys, gate.Evidence = append(whys, h.why), append(gate.Evidence, h.evidence...)
+		if !slices.Contains(p.Fixes, *h.fix) {
 			p.Fixes = append(p.Fixes, *h.fix)
 		}
 	}
-	if gate.Stops = whys == nil; gate.Stops {
-		gate.Evidence = c.outlet.setting("taint")
+	if len(c.holes) == 0 {
+		gate.Stops, gate.Evidence = true, c.outlet.setting("taint")
 	} else {
 		gate.What = say("The model calls %s, and nobody is asked: %s.", send, join(whys, "; and ", ""))
 	}
@@ -123,18 +125,8 @@ func (s *server) reach(granted func() Text) []Evidence {
 	return nil
 }
 
-// A Remedy is a fix, with all that it would close.
-type Remedy struct {
-	Fix
-	Closes []string `json:"closes"` // the refs of findings
-	OnPath bool     `json:"on_attack_path"`
-
-	leverage int
-}
-
-// remediation ranks fixes by the weight of what they close. A gap on the attack
-// path counts as one more high finding.
-func (b *builder) remediation() {
+// attackPath picks the worst of the meetings' paths and of the takeovers.
+func (b *builder) attackPath() {
 	for _, s := range b.servers {
 		if s.Status == wrapping.Unwrapped || s.Status == wrapping.Unwrappable || s.Status == wrapping.FilterOnly {
 			b.paths = append(b.paths, b.takeover(s))
@@ -145,23 +137,4 @@ func (b *builder) remediation() {
 			b.AttackPath = p
 		}
 	}
-	all, at := []Remedy{}, map[Text]int{}
-	for _, section := range b.sections() {
-		for _, f := range section.Findings {
-			if f.Fix == nil {
-				continue
-			}
-			if _, known := at[f.Fix.Action]; !known {
-				r := Remedy{Fix: *f.Fix}
-				if p := b.AttackPath; p != nil && slices.Contains(p.Fixes, r.Fix) {
-					r.OnPath, r.leverage = true, High.weight()
-				}
-				at[r.Action], all = len(all), append(all, r)
-			}
-			r := &all[at[f.Fix.Action]]
-			r.Closes, r.leverage = append(r.Closes, f.Ref), r.leverage+f.Severity.weight()
-		}
-	}
-	slices.SortStableFunc(all, func(x, y Remedy) int { return y.leverage - x.leverage })
-	b.Remediation = all[:min(len(all), 3)]
 }

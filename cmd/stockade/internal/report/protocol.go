@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"stockade/supervisor"
 )
 
 // A symptom is some reasons in the log that mean one thing.
@@ -125,11 +123,5 @@ func (b *builder) protocolSettings(s *server) {
 	if len(settings.AllowMethod) > 0 {
 		b.Compatibility.add(Finding{ID: "unchecked_method", Severity: Medium, Server: s.Name, Title: say("%s may use methods that no guard understands", s.Name),
 			Evidence: s.setting("allow_method"), Fix: &Fix{say("Take `allow_method` away from %s.", s.Name), byUser, say("%s no longer lists it.", "stockade status "+s.Name)}})
-	}
-	for _, item := range s.known.Waiting {
-		if item.Kind == supervisor.KindCall {
-			b.Authorization.add(Finding{ID: "call_held", Severity: Medium, Server: s.Name, Title: say("A call of %s waits for a person", s.Name+"__"+item.Name),
-				Evidence: from("ledger", "since %s: %s", item.Since, strings.Join(item.Call.Why, " ")), Fix: s.review(decided)})
-		}
 	}
 }

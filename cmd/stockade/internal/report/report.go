@@ -134,11 +134,15 @@ func Build(ctx context.Context, in Input) (*Report, error) {
 		part()
 	}
 	for i, section := range b.sections() {
-		section.number("TWDRAMC"[i])
+		section.number(sectionTitles[i][0])
 	}
+	b.attackPath()
 	b.remediation()
 	return b.Report, nil
 }
+
+// sectionTitles are in the order of [Report.sections]. A finding's ref starts with its title's initial.
+var sectionTitles = [...]Text{"Trust Boundaries", "Wire Findings", "Descriptor Findings", "Route Map", "Authorization Matrix", "MRTR Findings", "Compatibility Findings"}
 
 func (r *Report) sections() []*Section {
 	return []*Section{&r.Trust.Section, &r.Wire, &r.Descriptors, &r.Routes.Section, &r.Authorization.Section, &r.MRTR, &r.Compatibility}

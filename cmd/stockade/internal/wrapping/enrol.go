@@ -73,7 +73,8 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 			server.note("the name %s is taken and its host does not keep names apart, so it also gets --prefix %s", taken, server.Name)
 			result = try(server)
 		}
-		if server.settle(result); server.Trial != nil && !apart {
+		server.settle(result)
+		if server.Trial != nil && !apart {
 			served = append(served, offering{server.Scope, server.Trial.Tools})
 		}
 		done(server.Notes[notes:])
@@ -106,6 +107,7 @@ func isServed(o interpose.Offer) bool { return o.Kind == interpose.KindTool && o
 
 func publicName(o interpose.Offer) string { return cmp.Or(o.Public, o.Name) }
 
+// settle records how a start went, and takes a server that failed out of the plan.
 func (s *Server) settle(result outcome) {
 	if result.failure == "" {
 		s.Trial = &Trial{Tools: []string{}, Held: result.Waiting, Package: result.Package, Settings: result.Settings, Named: result.Arguments, Sandbox: result.Sandbox}
@@ -119,7 +121,8 @@ func (s *Server) settle(result outcome) {
 		}
 		return
 	}
-	switch s.Stderr = result.stderr; {
+	s.Stderr = result.stderr
+	switch {
 	case result.forbidden: // left as it is, it would run with no rule at all
 		s.Stderr = nil
 		s.note("it is wrapped, and will not start: %s", result.failure)

@@ -19,8 +19,8 @@ const maxName = 32
 // pins, grants and a private HOME go with a name.
 type namer struct {
 	taken  map[string]bool
-	former map[string]string // by entry, the name of its last wrap, if that is free
-	last   map[string]int    // by stem, the last number given
+	former map[entryID]string // the name of its last wrap, if that is free
+	last   map[string]int     // by stem, the last number given
 }
 
 func (s *Survey) newNamer(known []string) (*namer, error) {
@@ -28,7 +28,7 @@ func (s *Survey) newNamer(known []string) (*namer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &namer{map[string]bool{}, map[string]string{}, map[string]int{}}
+	n := &namer{map[string]bool{}, map[entryID]string{}, map[string]int{}}
 	for _, survey := range []*Survey{s, s.machine.Survey()} {
 		for _, server := range survey.Servers {
 			n.taken[server.Name] = true

@@ -121,11 +121,6 @@ func (s *Survey) WrappedElsewhere() []string {
 	return slices.Compact(files)
 }
 
-// Wrapped reports whether the entry starts stockade.
-func (s *Server) Wrapped() bool {
-	return s.Status == Protected || s.Status == FilterOnly || s.Status == Moved
-}
-
 // Planned returns the entries that are to change.
 func (s *Survey) Planned() []*Server {
 	return slices.DeleteFunc(slices.Clone(s.Servers), func(server *Server) bool { return server.change == nil })

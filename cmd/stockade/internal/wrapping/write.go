@@ -3,14 +3,11 @@ package wrapping
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -19,82 +16,7 @@ import (
 	"stockade/cmd/stockade/internal/hostconfig"
 )
 
-const (
-	recordVersion = 1
-	keptBackups   = 10 // of each file
-)
-
-// A record says which entry a name was given to. It outlives unwrap, so that the
-// next wrap finds the entry's pins and private HOME again. Unwrap works without
-// it too, and can then differ from the original in spelling alone.
-type record struct {
-	Version  int                 `json:"version"`
-	File     string              `json:"file"` // with its links followed
-	Project  string              `json:"project,omitempty"`
-	Key      string              `json:"entry"`
-	Spelling hostconfig.Spelling `json:"spelling"`
-	Tools    []string            `json:"tools,omitempty"` // as enrolled, for the wrap of a later neighbour
-}
-
-func (r record) id() string { return strings.Join([]string{r.File, r.Project, r.Key}, "\x00") }
-
-// spellingFor withholds the spelling from a copy of the entry in another format.
-func (r record) spellingFor(s *Server) hostconfig.Spelling {
-	if real := realPath(s.File); real != r.File && filepath.Ext(real) != filepath.Ext(r.File) {
-		return hostconfig.Spelling{}
-	}
-	return r.Spelling
-}
-
-func (m Machine) recordDir() string { return filepath.Join(m.State, "wrapped") }
-
-// records returns the records by name.
-func (m Machine) records() (map[string]record, error) {
-	files, err := os.ReadDir(m.recordDir())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	records := map[string]record{}
-	for _, file := range files {
-		name, ok := strings.CutSuffix(file.Name(), ".json")
-		if !ok {
-			continue
-		}
-		var r record
-		path := filepath.Join(m.recordDir(), file.Name())
-		data, err := os.ReadFile(path)
-		if err != nil || json.Unmarshal(data, &r) != nil || r.Version != recordVersion {
-			return nil, fmt.Errorf("%s is damaged, or from a newer stockade: delete it, which loses only how one entry was spelled", path)
-		}
-		records[name] = r
-	}
-	return records, nil
-}
-
-// Reserve records the names that the plan gives, before anything is stored
-// under them.
-func (s *Survey) Reserve() error {
-	if err := os.MkdirAll(s.machine.recordDir(), 0o700); err != nil {
-		return err
-	}
-	for _, server := range s.Planned() {
-		if server.Status != Unwrapped {
-			continue
-		}
-		r := record{recordVersion, realPath(server.File), server.Project, server.Key, server.Entry.Spelling(), nil}
-		if server.Trial != nil {
-			r.Tools = server.Trial.Tools
-		}
-		data, err := json.Marshal(r)
-		if err == nil {
-			err = renameio.WriteFile(filepath.Join(s.machine.recordDir(), server.Name+".json"), data, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+const keptBackups = 10 // of each file
 
 // A Written is a file that was changed.
 type Written struct {
@@ -152,8 +74,9 @@ func (m Machine) rewrite(file *hostconfig.File, changes []hostconfig.Change) (ba
 	}
 	defer next.Cleanup() //nolint:errcheck // after the rename there is nothing to clean
 	owner, mode := info.Sys().(*syscall.Stat_t), info.Mode()
-	// A group that the user is not in, as sudo leaves one, may go if it decides nothing.
-	if next.Chown(int(owner.Uid), int(owner.Gid)) != nil && (int(owner.Uid) != os.Getuid() || mode>>3&7 != mode&7) {
+	// A group that the user is not in, as sudo leaves one, may go if it has no other rights than everyone.
+	onlyIdleGroup := int(owner.Uid) == os.Getuid() && mode>>3&7 == mode&7
+	if next.Chown(int(owner.Uid), int(owner.Gid)) != nil && !onlyIdleGroup {
 		return "", errors.New("it would lose its owner or group, which is not yours: chown it, or edit it by hand")
 	}
 	if _, err := next.Write(data); err != nil {
@@ -184,7 +107,7 @@ func (m Machine) backUp(path string, data []byte) (string, error) {
 		return "", err
 	}
 	for _, old := range older[:max(0, len(older)-keptBackups+1)] {
-		os.Remove(filepath.Join(dir, old.Name()))
+		_ = os.Remove(filepath.Join(dir, old.Name())) // one too many does no harm
 	}
 	backup := filepath.Join(dir, time.Now().UTC().Format("20060102-150405.000")+filepath.Ext(path))
 	return backup, renameio.WriteFile(backup, data, 0o600)

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// canAsk reports whether a person both sees the output and can answer.
+func (t *terminal) canAsk() bool { return t.live && term.IsTerminal(int(os.Stdin.Fd())) }
+
+// ask returns one of the choices, each of which has its own first letter. Enter
+// alone, and the end of input, are the first choice: make that the safe one.
+func (t *terminal) ask(question styled, choices ...string) string {
+	if t.answers == nil {
+		t.answers = bufio.NewReader(os.Stdin)
+	}
+	menu := make([]string, len(choices))
+	for i, choice := range choices {
+		menu[i] = "[" + choice[:1] + "]" + choice[1:]
+	}
+	menu[0] = strings.ToUpper(menu[0][:2]) + menu[0][2:]
+	for {
+		t.printf("%s %s: ", t.paint(bold, "%s", question), strings.Join(menu, ", "))
+		line, err := t.answers.ReadString('\n')
+		if err != nil {
+			t.printf("\n")
+			return choices[0]
+		}
+		for _, choice := range choices {
+			if strings.HasPrefix(choice, strings.ToLower(strings.TrimSpace(line))) {
+				return choice
+			}
+		}
+	}
+}
+
+// waiting shows what takes its time, on one line that is gone once done returns.
+func (t *terminal) waiting(what string) (done func()) {
+	if !t.live || os.Getenv("TERM") == "dumb" {
+		return func() {}
+	}
+	const clearLine = "\r\x1b[K"
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for start := time.Now(); ; {
+			select {
+			case <-time.After(time.Second):
+				line := fmt.Sprintf("%s (%.0f s)", what, time.Since(start).Seconds())
+				t.write(clearLine + t.paint(dim, "%s", clip(line, t.columns-1)))
+			case <-stop:
+				t.write(clearLine)
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stop)
+		<-stopped
+	}
+}

@@ -1,0 +1,109 @@
+package wrapping
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"stockade/cmd/stockade/internal/hostconfig"
+)
+
+// A Status says whether an entry is protected, and if not, why.
+type Status string
+
+// The statuses. Scripts rely on these words.
+const (
+	Protected   Status = "protected"
+	Unwrapped   Status = "unwrapped"
+	Moved       Status = "moved"       // wrapped, but that stockade is gone
+	FilterOnly  Status = "filter_only" // wrapped with --backend none
+	Container   Status = "container"
+	Unwrappable Status = "unwrappable"
+	Remote      Status = "remote"
+	Supplied    Status = "supplied"
+)
+
+// Wrapped reports whether the entry starts stockade.
+func (s *Server) Wrapped() bool {
+	return s.Status == Protected || s.Status == FilterOnly || s.Status == Moved
+}
+
+// engine finds a container engine as the program, behind sudo or env, or in the
+// script of a shell.
+var engine = sync.OnceValue(func() *regexp.Regexp {
+	const name = `(\S*/)?(docker|podman|nerdctl|finch|(docker|podman)-compose)(\.exe)?( |$)`
+	return regexp.MustCompile(`(?i)^ *` + name + `|^(\S*/)?(sudo|env|sh|bash|zsh) (.*[ ;&|(])?` + name)
+})
+
+func (m Machine) judge(e *hostconfig.Entry) *Server {
+	s := &Server{File: e.File.Path, Host: e.File.Host.ID, Key: e.Key, Project: e.Project,
+		Stdio: e.Kind == hostconfig.Stdio, Disabled: e.Disabled, Entry: e}
+	switch {
+	case e.Kind == hostconfig.Remote:
+		s.Status, s.Reason = Remote, "it is remote, and only local servers are covered"
+	case e.Kind == hostconfig.Supplied:
+		s.Status, s.Reason = Supplied, "its host supplies it, with no command to wrap"
+	case e.Fault != nil:
+		s.Status, s.Reason = Unwrappable, e.Fault.Error()
+	case m.wraps(e.Argv):
+		m.judgeWrapped(s)
+	case engine().MatchString(strings.Join(slices.Concat([]string{filepath.Base(e.Argv[0])}, e.Argv[1:]), " ")):
+		s.Status, s.Reason = Container, "a container engine starts it, outside stockade's sandbox"
+		s.Fix = "To filter its messages all the same, put `stockade run --backend none --` before its command."
+	case strings.HasSuffix(strings.ToLower(e.Argv[0]), ".exe"):
+		s.Status, s.Reason = Unwrappable, "it is a Windows program, which a Linux sandbox cannot hold"
+	default:
+		s.Status, s.Reason = Unwrapped, "its host starts it directly"
+	}
+	return s
+}
+
+func (m Machine) wraps(argv []string) bool {
+	if len(argv) < 3 || argv[1] != "run" {
+		return false
+	}
+	// One that is gone may have had any name, and is told by the words that wrap writes.
+	if _, err := exec.LookPath(argv[0]); err != nil && filepath.IsAbs(argv[0]) && len(argv) > 4 && argv[2] == "--name" && argv[4] == "--scope" {
+		return true
+	}
+	program := filepath.Base(argv[0]) // a download may be called stockade-1.2
+	return argv[0] == m.Self || program == "stockade" || strings.HasPrefix(program, "stockade") && argv[2] == "--name"
+}
+
+func (m Machine) judgeWrapped(s *Server) {
+	argv := s.Entry.Argv
+	s.front = slices.Index(argv, "--") + 1
+	s.Name, s.Scope, s.Status = s.setting("name"), s.setting("scope"), Protected
+	if _, err := exec.LookPath(s.Entry.File.Expand(argv[0], s.Project)); err != nil {
+		s.Status, s.Reason = Moved, "it starts "+argv[0]+", which is not there; `stockade wrap` points it at this one"
+	} else if strings.EqualFold(s.setting("backend"), "none") {
+		s.Status, s.Reason = FilterOnly, "it has --backend none: its messages are filtered, but it is not sandboxed"
+	}
+}
+
+// settings returns the values that a wrapped entry gives to a flag of run.
+func (s *Server) settings(name string) []string {
+	var values []string
+	ours := s.Entry.Argv
+	if s.front > 0 {
+		ours = ours[:s.front]
+	}
+	for i, arg := range ours[1:] {
+		if value, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			values = append(values, value)
+		} else if ours[i] == "--"+name {
+			values = append(values, arg)
+		}
+	}
+	return values
+}
+
+func (s *Server) setting(name string) string {
+	if values := s.settings(name); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
