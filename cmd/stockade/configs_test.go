@@ -77,3 +77,15 @@ func TestAStandInRaisesNoAlarm(t *testing.T) {
 	wantText(t, user.MustRun("wrap", "--yes").Stdout, "not pinned yet", "(the open project)/serve", "Wrapped 1 server")
 	wantText(t, user.MustRun("status").Stdout, "ours not started", "Nothing needs you")
 }
+
+func TestAnEntryThatCannotBeEditedFailsAlsoWhenItIsAlone(t *testing.T) {
+	t.Parallel()
+	user := harness.NewUser(t)
+	for verb, command := range map[string]string{"wrap": "cd /srv && serve", "unwrap": "stockade run -- serve"} {
+		file := user.WriteFile(verb+".json", fmt.Sprintf(`{"mcpServers": {"a": {"command": %q}}}`, command))
+		if got := user.Run(verb, "--yes", "--json", file); got.Status != 1 || got.Get("ok").Bool() {
+			t.Errorf("%s: %+v", verb, got)
+		}
+		user.MustRun(verb, "--dry-run", file)
+	}
+}

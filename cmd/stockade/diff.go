@@ -9,13 +9,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
 // showDiff prints each field in which two descriptors differ. What is old and
 // what is new shows in the margin, where a server's text cannot reach; colour
-// or brackets then point at the words.
+// or brackets then point at the words. A field's further lines are indented,
+// so that none can pass for another field.
 func showDiff(t *terminal, was, now json.RawMessage) {
 	before, after := fieldsOf(was), fieldsOf(now)
 	paths := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
@@ -30,12 +32,12 @@ func showDiff(t *terminal, was, now json.RawMessage) {
 			continue
 		case had && has:
 			left, right := markWords(t, old, text)
-			t.wrap(minus, minus, label+" "+left)
-			t.wrap(plus, plus, label+" "+right)
+			t.wrap(minus, minus+"  ", label+" "+left)
+			t.wrap(plus, plus+"  ", label+" "+right)
 		case had:
-			t.wrap(minus, minus, label+" "+t.paint(red, "%s", old))
+			t.wrap(minus, minus+"  ", label+" "+t.paint(red, "%s", old))
 		default:
-			t.wrap(plus, plus, label+" "+t.paint(green, "%s", text))
+			t.wrap(plus, plus+"  ", label+" "+t.paint(green, "%s", text))
 		}
 		same = false
 	}
@@ -58,10 +60,15 @@ func fieldsOf(body json.RawMessage) map[string]string {
 	return fields
 }
 
+// maxPath keeps a long key from being repeated for each leaf below it.
+const maxPath = 300
+
 func flatten(fields map[string]string, path string, value any) {
 	object, _ := value.(map[string]any)
 	list, _ := value.([]any)
 	switch {
+	case len(path) > maxPath:
+		fields[path+":"] = spell(value)
 	case len(object) > 0:
 		for key, member := range object {
 			if key == "" || strings.ContainsAny(key, `.[]":`) || spellText(key) != `"`+key+`"` || strings.Contains(key, " ") {
@@ -88,7 +95,7 @@ func isNested(value any) bool {
 	return false
 }
 
-// spell writes a leaf, which may be a list of leaves or an empty object.
+// spell writes a value on one line.
 func spell(value any) string {
 	switch v := value.(type) {
 	case nil:
@@ -96,7 +103,11 @@ func spell(value any) string {
 	case string:
 		return spellText(v)
 	case map[string]any:
-		return "{}"
+		var parts []string
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			parts = append(parts, spellText(key)+": "+spell(v[key]))
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
 	case []any:
 		parts := make([]string, len(v))
 		for i, element := range v {
@@ -136,10 +147,11 @@ func spellText(text string) string {
 	return string(sprintf(`%s"`, b.String()))
 }
 
+var diffWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^ "\[\],]+|.`) })
+
 // markWords returns both texts, each with the words marked that the other lacks.
 func markWords(t *terminal, was, now string) (left, right styled) {
-	word := regexp.MustCompile(`[^ "\[\],]+|.`)
-	a, b := word.FindAllString(was, -1), word.FindAllString(now, -1)
+	a, b := diffWord().FindAllString(was, -1), diffWord().FindAllString(now, -1)
 	var l, r strings.Builder
 	mark := func(out *strings.Builder, plain, changed []string, colour style, brackets string) {
 		out.WriteString(string(sprintf("%s", strings.Join(plain, ""))))

@@ -21,7 +21,7 @@ func TestDiffShowsWordsAndFields(t *testing.T) {
 		`{"description":"Adds three\u200b numbers.\n\n\n\nThen   more.","inputSchema":{"a.b":{},"required":["a","note"],"x":"1"},"name":"add"}`)
 	want := `  - description: "Adds [-two-] numbers."
   + description: "Adds {+three<U+200B>+} numbers. {+<4×newline> Then <3×space>
-  + more.+}"
+  +   more.+}"
   + inputSchema."a.b": {}
   - inputSchema.required: ["a"]
   + inputSchema.required: ["a{+", "note+}"]
@@ -60,4 +60,14 @@ func TestJSONOutputCannotDriveATerminal(t *testing.T) {
 		t.Fatalf("%q came back as %q", text, back)
 	}
 	wantText(t, out.String(), `"\u001b\u007f\u009b\u202e\udb40\udc41<é>"`)
+}
+
+func TestALongKeyIsShownOnce(t *testing.T) {
+	key := strings.Repeat("k", 10_000)
+	body := `{"` + key + `":[` + strings.Repeat(`{"a":1},`, 1000) + `{"last":"word"}]}`
+	got := diffOf("", body)
+	if len(got) > 2*len(body) {
+		t.Errorf("%d bytes became %d", len(body), len(got))
+	}
+	wantText(t, got, `{"last":`, `"word"}]`)
 }

@@ -41,7 +41,7 @@ func (e *editing) open(c *call) (err error) {
 }
 
 // agree shows the plan, and reports whether to go on. If not, the command is over.
-func (e *editing) agree(verb string) (bool, error) {
+func (e *editing) agree(verb string, allDone func() bool) (bool, error) {
 	planned := len(e.survey.Planned())
 	if !*e.asJSON {
 		showSurvey(e.out, e.survey)
@@ -53,7 +53,7 @@ func (e *editing) agree(verb string) (bool, error) {
 	}
 	switch {
 	case planned == 0 || *e.dryRun:
-		return false, e.finish(true)
+		return false, e.finish(*e.dryRun || allDone())
 	case *e.yes:
 		return true, nil
 	case *e.asJSON || !e.out.canAsk():

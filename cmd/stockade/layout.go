@@ -71,8 +71,11 @@ func (t *terminal) wrap(first, rest, text styled) {
 			line, used = line+" ", used+1
 		}
 		for used+size > t.columns {
-			head, n := fit(word, max(t.columns-used, 2))
-			line, word, size = line+styled(head), word[len(head):], size-n
+			head, _ := fit(word, max(t.columns-used, 2))
+			if joint := strings.LastIndexAny(head, "./"); joint > len(head)/2 { // of a path
+				head = head[:joint+1]
+			}
+			line, word, size = line+styled(head), word[len(head):], size-cells(styled(head))
 			flush()
 		}
 		line, used, empty = line+styled(word), used+size, false

@@ -6,9 +6,10 @@ import (
 	"testing"
 )
 
-func TestACommandInProseStaysOnOneLine(t *testing.T) {
+func TestProseBreaksWhereItHurtsLeast(t *testing.T) {
 	for text, want := range map[string]string{
 		"if so, run `stockade review a` now": "if so, run\n`stockade review a`\nnow\n",
+		"inputSchema.properties.path.type":   "inputSchema.\nproperties.path.type\n",
 		"a `stray quote is one more word":    "a `stray quote is\none more word\n",
 		"`one that no line of these holds`":  "`one that no line of\nthese holds`\n",
 	} {

@@ -47,7 +47,8 @@ func (e *editing) unwrap(check bool) error {
 		}
 		return e.finish(len(e.survey.Servers) == 0)
 	}
-	if agreed, err := e.agree("Unwrap"); !agreed {
+	allDone := func() bool { return !slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).Wrapped) }
+	if agreed, err := e.agree("Unwrap", allDone); !agreed {
 		return err
 	}
 	e.write("Unwrapped")
@@ -60,5 +61,5 @@ func (e *editing) unwrap(check bool) error {
 			e.err.errorf("%s keeps its tool names for up to 14 days: %v", s.Name, err)
 		}
 	}
-	return e.finish(!slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).Wrapped))
+	return e.finish(allDone())
 }

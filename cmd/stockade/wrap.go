@@ -53,7 +53,10 @@ func (e *editing) wrap(inspect bool) error {
 	if err != nil {
 		return err
 	}
-	if agreed, err := e.agree("Wrap"); !agreed {
+	allDone := func() bool {
+		return !slices.ContainsFunc(e.survey.Servers, func(s *wrapping.Server) bool { return s.Status == wrapping.Unwrappable || s.Status == wrapping.Moved })
+	}
+	if agreed, err := e.agree("Wrap", allDone); !agreed {
 		return err
 	}
 	if err := e.survey.Reserve(); err != nil {
@@ -68,7 +71,7 @@ func (e *editing) wrap(inspect bool) error {
 	if !*e.asJSON {
 		showExposed(e.out, e.survey)
 	}
-	return e.finish(!slices.ContainsFunc(e.survey.Servers, func(s *wrapping.Server) bool { return s.Status == wrapping.Unwrappable }))
+	return e.finish(allDone())
 }
 
 func (e *editing) enrol() error {

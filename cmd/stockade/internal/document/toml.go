@@ -20,7 +20,17 @@ type tomlPlace struct {
 	key    string
 }
 
+// maxTOMLKeys bounds the library's search for repeated keys, which is quadratic.
+const maxTOMLKeys = 10_000
+
 func parseTOML(text string) (*Node, error) {
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	for keys := 0; parser.NextExpression(); {
+		if keys += countKeys(parser.Expression()); keys > maxTOMLKeys {
+			return nil, errors.New("it is TOML and has more than 10,000 keys")
+		}
+	}
 	// The expression parser knows the syntax alone; this also finds repeated keys.
 	err := toml.Unmarshal([]byte(text), &struct{}{})
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -34,7 +44,6 @@ func parseTOML(text string) (*Node, error) {
 		return nil, err
 	}
 	tree, root := tomlTree{text, map[tomlPlace]*Node{}}, &Node{Kind: Map, block: true}
-	var parser unstable.Parser
 	parser.Reset([]byte(text))
 	for table := root; parser.NextExpression(); {
 		expression := parser.Expression()
@@ -50,6 +59,16 @@ func parseTOML(text string) (*Node, error) {
 		}
 	}
 	return root, parser.Error()
+}
+
+func countKeys(n *unstable.Node) (keys int) {
+	if n.Kind == unstable.Key {
+		return 1
+	}
+	for children := n.Children(); children.Next(); {
+		keys += countKeys(children.Node())
+	}
+	return keys
 }
 
 // descend follows all but the last part of a dotted key, and returns that part.

@@ -2,15 +2,16 @@ package document
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Merge keys can multiply a file's members, so both are bounded.
+// Aliases can multiply a file's values, so both are bounded.
 const (
-	maxYAML   = 1 << 20
-	maxMerged = 100_000
+	maxYAML    = 1 << 20
+	maxAliased = 100_000
 )
 
 // yamlTree finds the bytes of nodes, of which the parser gives only the line
@@ -19,8 +20,14 @@ type yamlTree struct {
 	text    string
 	offsets []int // of each character
 	lines   []int // the index in offsets of each line's first character
-	anchors map[*yaml.Node]*Node
-	merged  int
+	anchors map[*yaml.Node]anchor
+	written int // values so far
+	aliased int // and those that aliases have stood for
+}
+
+type anchor struct {
+	*Node
+	size int // in values, with those that its own aliases stand for
 }
 
 func parseYAML(text string) (*Node, error) {
@@ -38,7 +45,7 @@ func parseYAML(text string) (*Node, error) {
 	if len(file.Content) == 0 {
 		return &Node{}, nil
 	}
-	t := yamlTree{text: text, lines: []int{0}, anchors: map[*yaml.Node]*Node{}}
+	t := yamlTree{text: text, lines: []int{0}, anchors: map[*yaml.Node]anchor{}}
 	for offset, r := range text {
 		t.offsets = append(t.offsets, offset)
 		if strings.ContainsRune("\n\r\u0085\u2028\u2029", r) && !strings.HasPrefix(text[offset:], "\r\n") {
@@ -62,11 +69,17 @@ func (t *yamlTree) node(y *yaml.Node, depth int) (*Node, error) {
 		return nil, tooDeep(y.Line)
 	}
 	n := &Node{value: span{start: t.start(y)}, block: y.Style&yaml.FlowStyle == 0}
+	before := t.written + t.aliased
+	t.written++
 	switch y.Kind {
 	case yaml.AliasNode:
 		n.shared = true
-		if target := t.anchors[y.Alias]; target != nil { // nil inside the anchor itself
+		if target, ok := t.anchors[y.Alias]; ok { // not inside the anchor itself
 			n.Kind, n.Text, n.Children, target.shared = target.Kind, target.Text, target.Children, true
+			t.aliased += target.size
+		}
+		if t.aliased > maxAliased {
+			return nil, fmt.Errorf("line %d: its aliases and merge keys stand for more than 100,000 values", y.Line)
 		}
 	case yaml.ScalarNode:
 		if y.Tag != "!!null" {
@@ -90,13 +103,13 @@ func (t *yamlTree) node(y *yaml.Node, depth int) (*Node, error) {
 		}
 	}
 	if y.Anchor != "" {
-		t.anchors[y] = n
+		t.anchors[y] = anchor{n, t.written + t.aliased - before}
 	}
 	return n, nil
 }
 
 func (t *yamlTree) members(n *Node, y *yaml.Node, depth int) error {
-	var sources []*Node
+	var sources []*Node // of merge keys (<<)
 	own := map[string]bool{}
 	for i := 0; i < len(y.Content); i += 2 {
 		key := y.Content[i]
@@ -115,9 +128,6 @@ func (t *yamlTree) members(n *Node, y *yaml.Node, depth int) error {
 		}
 	}
 	for _, source := range sources {
-		if t.merged += len(source.Children); t.merged > maxMerged {
-			return errors.New("its merge keys (<<) bring in more than 100,000 values")
-		}
 		source.shared = true
 		for _, member := range source.All("*") {
 			if !own[member.Key] {

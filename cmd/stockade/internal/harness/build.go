@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -55,6 +56,10 @@ func build(importPath string) (string, error) {
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("stockade-build-%d-%x", os.Getuid(), tree[:4]))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
+	}
+	// Its name can be guessed, and we run what is in it.
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+		return "", fmt.Errorf("%s is not a folder of this user's: remove it", dir)
 	}
 	if err := os.Chmod(dir, 0o755); err != nil {
 		return "", err

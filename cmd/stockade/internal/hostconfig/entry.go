@@ -2,6 +2,7 @@ package hostconfig
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -52,6 +53,8 @@ type Variable struct {
 	Inherited   bool // the entry only names it, and the host finds the value
 }
 
+const maxVariables = 1000
+
 // entry reads every shape in which some host writes a server. It returns nil
 // for a node that is none.
 func (f *File) entry(node *document.Node, table place, index int) *Entry {
@@ -66,16 +69,20 @@ func (f *File) entry(node *document.Node, table place, index int) *Entry {
 		Confined: node.Get("sandboxEnabled").String() == "true",
 	}
 	outer := node
-	if transport := node.Get("transport"); transport.Is(document.Map) { // Cline
+	keys, addresses := []string{"command", "cmd"}, []string{"url", "serverUrl", "httpUrl", "uri"}
+	if transport := node.Get("transport"); first(transport, slices.Concat(keys, addresses)...) != nil { // Cline
 		node = transport
 	}
-	keys := []string{"command", "cmd"}
+	twoPlaces := node != outer && first(outer, keys...) != nil
 	if command := node.Get("command"); command.Is(document.Map) { // Zed, formerly
 		node, keys = command, []string{"path"}
 	}
 	e.command, e.args = first(node, keys...), node.Get("args")
-	endpoint := first(node, "url", "serverUrl", "httpUrl", "uri")
+	endpoint := first(node, addresses...)
 	switch {
+	case twoPlaces:
+		e.Kind, e.Fault = Stdio, errors.New("it has both a command and a transport with its own, and hosts differ on which counts: keep one")
+		return e
 	case e.command != nil:
 		e.Kind = Stdio
 	case endpoint != nil:
@@ -92,6 +99,9 @@ func (f *File) entry(node *document.Node, table place, index int) *Entry {
 	e.EnvFile, e.Dir = node.Get("envFile").String(), node.Get("cwd").String()
 	e.readVariables(node)
 	e.Fault = e.readArgv()
+	if len(e.Variables) > maxVariables {
+		e.Fault = fmt.Errorf("it has more than %d variables", maxVariables)
+	}
 	if len(node.All(e.command.Key)) > 1 || len(node.All("args")) > 1 {
 		e.Fault = fmt.Errorf("it has %s or args twice, and hosts differ on which counts: keep one", e.command.Key)
 	}

@@ -1,6 +1,7 @@
 package hostconfig
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -57,6 +58,9 @@ func (f *File) Expand(text, project string) string {
 		return ref
 	})
 }
+
+// Expand is [File.Expand] in the entry's project, which is [Unknown] if it serves any.
+func (e *Entry) Expand(text string) string { return e.File.Expand(text, cmp.Or(e.Project, Unknown)) }
 
 func (env Env) variable(ref string) string {
 	name, fallback, hasFallback := strings.Cut(ref, ":-")

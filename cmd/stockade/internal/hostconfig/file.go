@@ -82,7 +82,7 @@ func Parse(path string, data []byte, env Env) (*File, error) {
 	// Continue also takes a file that is one entry and nothing else.
 	if len(f.Entries) == 0 && doc.Root.Get("command").Is(document.Scalar) {
 		doc.Root.Key = filepath.Base(path[:len(path)-len(filepath.Ext(path))])
-		f.Entries = append(f.Entries, f.entry(doc.Root, place{}, 0))
+		f.Entries = append(f.Entries, f.entry(doc.Root, place{}, 0)) // with a command, it is one
 	}
 	return f, nil
 }

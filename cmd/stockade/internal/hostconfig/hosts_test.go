@@ -1,6 +1,7 @@
 package hostconfig
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -92,12 +93,33 @@ func TestFilesThatDoNotParse(t *testing.T) {
 		{"a.json", strings.Repeat("[", 10<<20), "nested"},
 		{"a.yaml", strings.Repeat("[", 500) + strings.Repeat("]", 500), "nested"},
 		{"a.yaml", merges, "merge keys"},
+		{"a.yaml", "a: &a {b: [" + strings.Repeat("x, ", 1000) + "]}\nc: &c [*a]\nd: [" + strings.Repeat("*c, ", 100) + "]", "line 3: its aliases"},
+		{"a.toml", strings.Repeat("a.", 10_000) + "b = 1", "10,000 keys"},
+		{"a.toml", "a = [" + strings.Repeat("{b = 1}, ", 10_000) + "]", "10,000 keys"},
 		{"a.yaml", strings.Repeat("#\n", 1<<20), "1 MiB"},
 		{"a.json", `{"mcpServers":[` + strings.Repeat(`{"url":""},`, 2001) + "]}", "2000"},
 	} {
 		_, err := Parse("/nonexistent/"+c.name, []byte(c.text), noEnv)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "FAKE") {
 			t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+}
+
+func TestATransportHidesNoCommand(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"mcpServers":{"a":{"transport":{"type":"stdio","command":"x"}}}}`: "stdio [x]",
+		`{"mcpServers":{"a":{"transport":{"type":"sse","url":"u"}}}}`:       "remote []",
+		`{"mcpServers":{"a":{"command":"x","transport":{"type":"stdio"}}}}`: "stdio [x]",
+		`{"command":"x","transport":{}}`:                                    "stdio [x]",
+		`{"command":"x","transport":{"url":"u"}}`:                           "stdio []",
+	} {
+		f, err := Parse("/nonexistent/a.json", []byte(text), noEnv)
+		if err != nil || len(f.Entries) != 1 {
+			t.Fatalf("%s: %+v, %v", text, f, err)
+		}
+		if got := fmt.Sprint(f.Entries[0].Kind, " ", f.Entries[0].Argv); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }

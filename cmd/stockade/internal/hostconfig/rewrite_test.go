@@ -131,6 +131,8 @@ func TestWhatCannotBeEdited(t *testing.T) {
 		`{"mcpServers":{"a":{"command":"x","args":"-y z"}}}`:                    "not a list",
 		`{"mcpServers":{"a":{"command":"cd /srv && x"}}}`:                       "shell",
 		`{"mcpServers":{"a":{"command":"KEY=1 x"}}}`:                            "shell",
+		`{"mcpServers":{"a":{"command":"x","transport":{"command":"y"}}}}`:      "keep one",
+		`{"command":"x","env":{` + strings.Repeat(`"A":"",`, 1001) + `}}`:       "1000 variables",
 		`{"mcpServers":{"a":{"command":""}}}`:                                   "empty",
 	} {
 		f, err := Parse("/nonexistent/config", []byte(text), noEnv)

@@ -104,13 +104,16 @@ func (b *builder) exposure(s *server) {
 }
 
 func (b *builder) plainSecrets(s *server) {
+	e := s.entry.Entry
+	// Not a reference that the host fills in, or that a shell would.
+	literal := func(text string) bool { return e.Expand(text) == text && !strings.HasPrefix(text, "$") }
 	var places []Text
-	for _, v := range s.entry.Entry.Variables {
-		if !strings.HasPrefix(v.Value, "$") && profiles.SecretsIn([]string{v.Name + "=" + v.Value}) != nil {
+	for _, v := range e.Variables {
+		if literal(v.Value) && profiles.SecretsIn([]string{v.Name + "=" + v.Value}) != nil {
 			places = append(places, code(v.Name))
 		}
 	}
-	if slices.ContainsFunc(profiles.SecretsIn(s.entry.Entry.Argv), func(secret string) bool { return !strings.Contains(secret, "$") }) {
+	if slices.ContainsFunc(profiles.SecretsIn(e.Argv), func(secret string) bool { return literal(secret) && !strings.Contains(secret, "$") }) {
 		places = append(places, "its command line, which other users can list")
 	}
 	if places != nil {

@@ -71,6 +71,13 @@ func (b *builder) configured(ctx context.Context, e *wrapping.Server, names []st
 		return s
 	}
 	flags, command, err := b.Parse(e.Entry.Argv[2:])
+	for _, paths := range [][]string{flags["read"], flags["write"]} {
+		for i, path := range paths { // or ${userHome} would not be seen for what it is
+			if expanded := e.Entry.Expand(path); !strings.Contains(expanded, hostconfig.Unknown) {
+				paths[i] = expanded
+			}
+		}
+	}
 	name := e.Name
 	for i := 0; name == "" && i < len(names); i++ { // it goes by the name of its program
 		if slices.Equal(b.Store.Dossier(ctx, names[i], nil).Command, profiles.Mask(command)) {

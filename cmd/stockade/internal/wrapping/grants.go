@@ -78,7 +78,7 @@ func variablesOf(e *hostconfig.Entry) ([]hostconfig.Variable, error) {
 	if e.EnvFile == "" {
 		return e.Variables, nil
 	}
-	path := within(e.Project, e.File.Expand(e.EnvFile, cmp.Or(e.Project, hostconfig.Unknown)))
+	path := within(e.Project, e.Expand(e.EnvFile))
 	if !filepath.IsAbs(path) {
 		return e.Variables, errors.New("differs from project to project")
 	}
@@ -99,7 +99,7 @@ func variablesOf(e *hostconfig.Entry) ([]hostconfig.Variable, error) {
 
 // proposeFor grants the host or the path that a flag's or variable's value names.
 func (m Machine) proposeFor(s *Server, label, value string, argument bool) {
-	expanded := s.Entry.File.Expand(value, cmp.Or(s.Project, hostconfig.Unknown))
+	expanded := s.Entry.Expand(value)
 	for _, host := range profiles.HostsIn(expanded) {
 		if !strings.Contains(host.Host, hostconfig.Unknown) {
 			s.add("net", host.String())

@@ -1,7 +1,6 @@
 package wrapping
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -56,13 +55,12 @@ func (m Machine) Configured(name string) (command, variables []string) {
 		return nil, nil
 	}
 	s := survey.Servers[i]
-	expand := func(text string) string { return s.Entry.File.Expand(text, cmp.Or(s.Project, hostconfig.Unknown)) }
 	for _, word := range s.Entry.Argv[s.front:] {
-		command = append(command, expand(word))
+		command = append(command, s.Entry.Expand(word))
 	}
 	all, _ := variablesOf(s.Entry) // the caller warns of each variable that it lacks
 	for _, v := range all {
-		if value := expand(v.Value); !v.Inherited && !strings.Contains(value, hostconfig.Unknown) {
+		if value := s.Entry.Expand(v.Value); !v.Inherited && !strings.Contains(value, hostconfig.Unknown) {
 			variables = append(variables, v.Name+"="+value)
 		}
 	}
