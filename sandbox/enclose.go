@@ -13,32 +13,38 @@ import (
 
 	"stockade/sandbox/internal/cgroup"
 	"stockade/sandbox/internal/container"
+	"stockade/sandbox/internal/egress"
 	"stockade/sandbox/internal/layout"
+	"stockade/sandbox/internal/netns"
 	"stockade/sandbox/internal/pid1"
 	"stockade/sandbox/internal/scratch"
 )
 
-// An enclosure is a sandbox whose init is up and waits to be told what to run.
+// An enclosure is a sandbox's namespaces, mounts, cgroups and network.
 type enclosure struct {
 	dir     string // its scratch folder
-	group   *cgroup.Group
 	files   *layout.Layout
 	confine *pid1.Confinement
+
+	launcher *container.Launcher
+	network  *egress.Config
+	limited  func() (*cgroup.Group, error)
+	group    *cgroup.Group // set by finish
 }
 
-// enclose makes the namespaces, mounts, cgroups and network. For gVisor, addFiles adds to the layout.
-func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir string, files *layout.Layout) error) (*enclosure, error) {
+// enclose sets the making of one in motion, which takes long enough for the
+// caller to do other work before finish. For gVisor, addFiles adds to the layout.
+func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir string, files *layout.Layout) error) (e *enclosure, err error) {
 	if err := checkKernel(); err != nil {
 		return nil, err
 	}
-	launcher, err := container.NewLauncher(p.childEnd)
-	if err != nil {
+	e = &enclosure{}
+	if e.launcher, err = container.NewLauncher(p.childEnd); err != nil {
 		return nil, diagnose(err, readSysctl)
 	}
 	p.closeChildEnds()
-	p.waitInit = launcher.Wait
+	p.waitInit = e.launcher.Wait
 
-	e := &enclosure{}
 	if e.dir, err = newScratch(plan.RuntimeDir, p); err != nil {
 		return nil, fmt.Errorf("making the sandbox's folder: %w", err)
 	}
@@ -50,6 +56,9 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 			return nil, err
 		}
 	}
+	if e.network, err = networkConfig(plan, p); err != nil {
+		return nil, err
+	}
 	mounts := e.files.Mounts()
 	config, err := container.Config(e.dir, mounts, plan.Limits.Memory)
 	if err != nil {
@@ -58,35 +67,40 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if plan.Backend == GVisor {
 		container.AllowNesting(config)
 	}
+	if err := e.launcher.Launch(filepath.Join(e.dir, "state"), config); err != nil {
+		return nil, diagnose(err, readSysctl)
+	}
+
+	// The stage boots meanwhile, and waits for the network's request before it mounts.
+	e.limited = startLimiting(ctx, e.dir, plan.Limits, p)
 	links, err := e.files.Prepare(config.Rootfs, cmp.Or(lookupEnv(plan.Env, "USER"), "user"))
 	if err != nil {
 		return nil, fmt.Errorf("making mount points: %w", err)
 	}
-	network, err := requestNetwork(plan, p)
-	if err != nil {
-		return nil, err
-	}
-
-	limited := startLimiting(ctx, e.dir, plan.Limits, p)
-	first, err := launcher.Launch(ctx, filepath.Join(e.dir, "state"), config)
-	if err != nil {
-		return nil, diagnose(err, readSysctl)
-	}
-	p.killInit = func() { _ = first.Kill() } // it may have ended
-	p.waitInit = func() {
-		launcher.Wait()
-		_, _ = first.Wait() // the link carries the status that matters
-	}
-	if e.group, err = limited(); err != nil {
-		return nil, fmt.Errorf("finding the sandbox's first process: %w", err)
-	}
-	p.Report.add(true, "user, mount, PID, network, IPC, UTS and cgroup", LayerNamespaces)
-	p.cleanups = append(p.cleanups, watchRunLater(e.files, plan.alert))
 	e.confine = &pid1.Confinement{
 		Mounts: expect(mounts), Links: links, OpenFiles: uint64(plan.Limits.OpenFiles),
 		Trace: plan.Trace, Publish: len(plan.Publish) > 0,
 	}
-	return e, serveNetwork(network, p)
+	return e, netns.Request(p.handover, e.network.Ports())
+}
+
+// finish returns once the init is up, and waits to be told what to run.
+func (e *enclosure) finish(ctx context.Context, plan *Plan, p *Process) error {
+	first, err := e.launcher.Init(ctx)
+	if err != nil {
+		return diagnose(err, readSysctl)
+	}
+	p.killInit = func() { _ = first.Kill() } // it may have ended
+	p.waitInit = func() {
+		e.launcher.Wait()
+		_, _ = first.Wait() // the link carries the status that matters
+	}
+	if e.group, err = e.limited(); err != nil {
+		return fmt.Errorf("finding the sandbox's first process: %w", err)
+	}
+	p.Report.add(true, "user, mount, PID, network, IPC, UTS and cgroup", LayerNamespaces)
+	p.cleanups = append(p.cleanups, watchRunLater(e.files, plan.alert))
+	return serveNetwork(e.network, p)
 }
 
 func newScratch(runtimeDir string, p *Process) (string, error) {

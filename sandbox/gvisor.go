@@ -71,6 +71,9 @@ func launchGVisor(ctx context.Context, plan *Plan, p *Process) error {
 	outerPlan.Limits.OpenFiles = 0 // runsc holds many on the program's behalf
 	outerPlan.Limits.Pids = hostThreads(int(plan.Limits.withInit()))
 	outer, err := enclose(ctx, &outerPlan, p, addGVisorFiles)
+	if err == nil {
+		err = outer.finish(ctx, &outerPlan, p)
+	}
 	if err != nil {
 		return err
 	}

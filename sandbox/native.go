@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
@@ -17,20 +16,20 @@ import (
 // launchNative reads in execution order. The program starts only in the last
 // step, when every layer is in place.
 func launchNative(ctx context.Context, plan *Plan, p *Process) error {
-	filter := sync.OnceValues(func() ([]byte, error) {
-		if plan.Trace {
-			return syscalls.Compile(trace.Calls())
-		}
-		return syscalls.Compile(nil)
-	})
-	go filter() //nolint:errcheck // asked for below, once it has overlapped with the rest
-
 	e, err := enclose(ctx, plan, p, nil)
 	if err != nil {
 		return err
 	}
-	if e.confine.Filter, err = filter(); err != nil {
-		return seccompError(err)
+	var traced []string
+	if plan.Trace {
+		traced = trace.Calls()
+	}
+	filter, compileErr := syscalls.Compile(traced)
+	if err := e.finish(ctx, plan, p); err != nil {
+		return err
+	}
+	if e.confine.Filter = filter; compileErr != nil {
+		return seccompError(compileErr)
 	}
 	p.Report.add(true, "allow-list", LayerSeccomp)
 	e.confine.Landlock = reportLandlock(&p.Report, e.files.Mounts())

@@ -1,16 +1,10 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"stockade/profiles"
 	"stockade/sandbox/internal/egress"
@@ -44,8 +38,7 @@ func (p *Process) Settle() {
 	}
 }
 
-// requestNetwork goes before the container starts, and serveNetwork after.
-func requestNetwork(plan *Plan, p *Process) (*egress.Config, error) {
+func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 	var dialling sync.Mutex
 	config := &egress.Config{
 		Grants: plan.Net, PrivateNames: plan.NetPrivate, Publish: plan.Publish,
@@ -72,13 +65,16 @@ func requestNetwork(plan *Plan, p *Process) (*egress.Config, error) {
 		},
 	}
 	ports := config.Ports()
+	if len(ports) > netns.MaxPorts {
+		return nil, &Error{CauseGrant, fmt.Errorf("the network grants open over %d ports", netns.MaxPorts), "grant fewer"}
+	}
 	for _, port := range plan.Publish {
 		if slices.Contains(ports, port) {
 			return nil, &Error{CauseGrant, fmt.Errorf("port %d cannot be both published and the port of a network grant", port),
 				"publish another port"}
 		}
 	}
-	return config, netns.Request(p.handover, ports)
+	return config, nil
 }
 
 func serveNetwork(config *egress.Config, p *Process) error {
@@ -92,40 +88,4 @@ func serveNetwork(config *egress.Config, p *Process) error {
 		return nil
 	})
 	return nil
-}
-
-func lookupEnv(env []string, name string) string {
-	for _, variable := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// proxyConfig prefers what the program would have been told to what we were.
-func proxyConfig(env []string) httpproxy.Config {
-	setting := func(name string) string {
-		lower := strings.ToLower(name)
-		return cmp.Or(lookupEnv(env, name), lookupEnv(env, lower), os.Getenv(name), os.Getenv(lower))
-	}
-	return httpproxy.Config{HTTPProxy: setting("HTTP_PROXY"), HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}
-}
-
-// withoutProxy keeps the program from dialling a proxy that it cannot reach, and from its password.
-func withoutProxy(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		return name == "HTTP_PROXY" || name == "HTTPS_PROXY" || name == "ALL_PROXY"
-	})
-}
-
-// certificatePaths returns the files and folders of CA certificates that env names.
-func certificatePaths(env []string) (paths []string) {
-	for _, name := range []string{
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-	} {
-		paths = append(paths, filepath.SplitList(lookupEnv(env, name))...)
-	}
-	return paths
 }

@@ -187,6 +187,17 @@ func testClients(t *testing.T, w *world, n *internet) {
 	}
 }
 
+func TestPortsAreBounded(t *testing.T) {
+	each(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
+		for port := range uint16(249) { // 80 and 443 make 251
+			w.Net = append(w.Net, profiles.HostGrant{Host: "db.example", Port: 5000 + port})
+		}
+		check(t, w.start().Close())
+		w.Net = append(w.Net, profiles.HostGrant{Host: "db.example", Port: 6000})
+		_ = w.refused(sandbox.CauseGrant)
+	})
+}
+
 func TestPublish(t *testing.T) {
 	if !isolated(t) {
 		return

@@ -40,16 +40,6 @@ type Process struct {
 	cleanupErr error
 }
 
-func (p *Process) closeChildEnds() {
-	closeAll(p.childEnd.Stdin, p.childEnd.Stdout, p.childEnd.Stderr, p.childEnd.Link, p.childEnd.Handover)
-}
-
-func closeAll(files ...*os.File) {
-	for _, f := range files {
-		_ = f.Close() // a pipe has nothing to flush; nil and closed files are fine
-	}
-}
-
 // An Exit says how the program ended.
 type Exit struct {
 	Code        int            // as a shell reports it: 128 plus the number for a signal
@@ -80,6 +70,16 @@ func newProcess(backend string) (*Process, error) {
 		return nil, fmt.Errorf("making pipes: %w", err)
 	}
 	return p, nil
+}
+
+func (p *Process) closeChildEnds() {
+	closeAll(p.childEnd.Stdin, p.childEnd.Stdout, p.childEnd.Stderr, p.childEnd.Link, p.childEnd.Handover)
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // a pipe has nothing to flush; nil and closed files are fine
+	}
 }
 
 // abandon undoes a launch that failed at any point.

@@ -66,6 +66,20 @@ func TestAFailedStartLeavesNothing(t *testing.T) {
 	})
 }
 
+// The mount points are made while libcontainer's stage already runs.
+func TestAStartThatFailsBeforeItsMountsLeavesNothing(t *testing.T) {
+	each(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
+		w.Links = append(w.Links, sandbox.Link{Path: "/link", Target: "no\x00path"})
+		if _, err := sandbox.Start(t.Context(), w.Plan); err == nil || !strings.Contains(err.Error(), "making mount points") {
+			t.Errorf("Start: %v", err)
+		}
+		left, _ := os.ReadDir(w.RuntimeDir)
+		if stages := running(w.RuntimeDir, w.RuntimeDir); len(left)+len(stages) > 0 {
+			t.Errorf("left behind: %v, %q", left, stages)
+		}
+	})
+}
+
 const callerName = "caller"
 
 // callerMain stands in for a supervisor: it starts a stubborn program, and waits to be killed.

@@ -2,6 +2,7 @@ package container
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,11 +25,12 @@ func AllowNesting(config *configs.Config) {
 // and memory bounds each tmpfs. Root gets the same container as everyone else.
 func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, error) {
 	unreadable := filepath.Join(dir, "unreadable")
-	if err := os.WriteFile(unreadable, nil, 0); err != nil {
+	root := filepath.Join(dir, "root")
+	if err := errors.Join(os.WriteFile(unreadable, nil, 0), os.Mkdir(root, 0o755)); err != nil {
 		return nil, err
 	}
 	config := &configs.Config{
-		Rootfs:     filepath.Join(dir, "root"),
+		Rootfs:     root,
 		Readonlyfs: true,
 		// Otherwise what the host mounts later would show inside, and be writable.
 		RootPropagation: unix.MS_PRIVATE | unix.MS_REC,

@@ -17,24 +17,19 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"syscall"
 
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
-	"stockade/sandbox/internal/pid1"
+	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/headstart"
 )
-
-const launcherName = "stockade-launcher"
 
 // Files are what the init inherits.
 type Files struct{ Stdin, Stdout, Stderr, Link, Handover *os.File }
 
-// controlFD follows the link, our binary and the handover socket. On it go a
-// request, an answer and then, once we hold the init, EOF.
-const controlFD = 6
-
+// On a launcher's control socket go the init's files, a request, an answer and
+// then, once we hold the init, EOF.
 type request struct {
 	StateDir string
 	Config   *configs.Config
@@ -47,12 +42,13 @@ type answer struct {
 
 // A Launcher is a launcher process that waits for its request.
 type Launcher struct {
-	cmd     *exec.Cmd
+	process *os.Process
 	control *os.File
 	exited  chan struct{}
 }
 
-// NewLauncher starts one. Call it early, so that it boots while the layout is decided.
+// NewLauncher returns one that holds the files. Call it early, so that it boots
+// while the layout is decided.
 func NewLauncher(files Files) (*Launcher, error) {
 	// The init becomes our child when the launcher exits.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -63,69 +59,82 @@ func NewLauncher(files Files) (*Launcher, error) {
 		return nil, err
 	}
 	defer self.Close()
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
+	child, ok := headstart.Early()
+	if !ok {
+		if child, err = headstart.Start(); err != nil {
+			return nil, fmt.Errorf("making a user namespace: %w", err)
+		}
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "launcher"), os.NewFile(uintptr(fds[1]), "launcher")
-	defer theirs.Close()
-	l := &Launcher{control: ours, exited: make(chan struct{}), cmd: &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{launcherName}, Env: append(pid1.Env(), "GOGC=off"),
-		Stdin: files.Stdin, Stdout: files.Stdout, Stderr: files.Stderr,
-		ExtraFiles: []*os.File{files.Link, self, files.Handover, theirs},
-		SysProcAttr: &syscall.SysProcAttr{
-			Setsid:      true,
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
-			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
-		},
-	}}
-	if err := l.cmd.Start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("making a user namespace: %w", err), ours.Close())
+	l := adopt(child)
+	// In the order of the init's descriptors.
+	if err := handover.SendFiles(l.control, files.Stdin, files.Stdout, files.Stderr, files.Link, self, files.Handover); err != nil {
+		l.Wait()
+		return nil, endedEarly(err)
 	}
-	go func() {
-		_ = l.cmd.Wait() // its answer, or the lack of one, says it all
-		close(l.exited)
-	}()
 	return l, nil
 }
 
-// Launch starts the init in a container. stateDir is a folder to make. The init
-// can be waited for after [Launcher.Wait].
-func (l *Launcher) Launch(ctx context.Context, stateDir string, config *configs.Config) (*os.Process, error) {
-	defer l.control.Close()
-	defer context.AfterFunc(ctx, func() { _ = l.cmd.Process.Kill() })() // a mount can hang
-	var a answer
-	err := json.NewEncoder(l.control).Encode(request{stateDir, config})
-	if err == nil {
-		err = json.NewDecoder(l.control).Decode(&a)
+func adopt(child headstart.Launcher) *Launcher {
+	process, _ := os.FindProcess(child.Pid) // on Unix it does not fail
+	l := &Launcher{process, os.NewFile(uintptr(child.Control), "launcher"), make(chan struct{})}
+	go func() {
+		_, _ = process.Wait() // its answer, or the lack of one, says it all
+		close(l.exited)
+	}()
+	return l
+}
+
+// dismissEarly ends a launcher whose head start was for nothing, as when a start fails or needs no sandbox.
+func dismissEarly() {
+	if child, ok := headstart.Early(); ok {
+		adopt(child).Wait()
 	}
+}
+
+// Launch asks for the init to be started in a container. stateDir is a folder to
+// make. The stage mounts nothing before it has had its [netns.Request].
+func (l *Launcher) Launch(stateDir string, config *configs.Config) error {
+	if err := json.NewEncoder(l.control).Encode(request{stateDir, config}); err != nil {
+		return endedEarly(err)
+	}
+	return nil
+}
+
+// Init returns the init once it is executing. It can be waited for after [Launcher.Wait].
+func (l *Launcher) Init(ctx context.Context) (*os.Process, error) {
+	defer l.control.Close()
+	defer context.AfterFunc(ctx, func() { _ = l.process.Kill() })() // a mount can hang
+	var a answer
+	err := json.NewDecoder(l.control).Decode(&a)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case err != nil:
-		return nil, fmt.Errorf("the launcher ended early: %w", err)
+		return nil, endedEarly(err)
 	case a.Error != "":
 		return nil, errors.New(a.Error)
 	}
 	return os.FindProcess(a.Pid) // the launcher does not reap it, so the pid is still its own
 }
 
+func endedEarly(err error) error { return fmt.Errorf("the launcher ended early: %w", err) }
+
 // Wait waits for the launcher to exit, which it does unless it is in the middle of a launch.
 func (l *Launcher) Wait() {
-	_ = l.control.Close() // Launch may have
+	_ = l.control.Close() // Init may have
 	<-l.exited
 }
 
 func launcherMain() {
-	control := os.NewFile(controlFD, "control")
+	unix.CloseOnExec(headstart.ControlFD)
+	control := os.NewFile(headstart.ControlFD, "control")
+	files, err := handover.Receive(control)
 	var r request
-	if json.NewDecoder(control).Decode(&r) != nil {
+	if err != nil || json.NewDecoder(control).Decode(&r) != nil {
 		return // not needed after all
 	}
 	var a answer
-	var err error
-	if a.Pid, err = launch(r); err != nil {
+	if a.Pid, err = launch(r, files); err != nil {
 		a.Error = err.Error()
 	}
 	if json.NewEncoder(control).Encode(a) == nil {

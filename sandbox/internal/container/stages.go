@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/cgroups"
 	"github.com/opencontainers/runc/libcontainer"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/headstart"
 	"stockade/sandbox/internal/netns"
 	"stockade/sandbox/internal/pid1"
 )
@@ -24,7 +26,8 @@ import (
 // net/http and all that imports it are initialised.
 func init() {
 	switch {
-	case os.Args[0] != launcherName:
+	case os.Args[0] != headstart.Name:
+		time.AfterFunc(time.Second, dismissEarly)
 		return
 	case len(os.Args) == 1:
 		launcherMain()
@@ -35,7 +38,7 @@ func init() {
 }
 
 // launch runs in the launcher, whose mounts nothing else sees.
-func launch(r request) (pid int, err error) {
+func launch(r request, files []*os.File) (pid int, err error) {
 	logrus.SetOutput(io.Discard) // libcontainer returns its errors too
 	if err := os.Mkdir(r.StateDir, 0o700); err != nil {
 		return 0, err
@@ -57,10 +60,7 @@ func launch(r request) (pid int, err error) {
 	}
 	process := &libcontainer.Process{
 		Init: true, Args: []string{pid1.ExePath}, Env: append(pid1.Env(), "HOME=/"), Cwd: "/",
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-	}
-	for fd := uintptr(pid1.LinkFD); fd < controlFD; fd++ {
-		process.ExtraFiles = append(process.ExtraFiles, os.NewFile(fd, "inherited"))
+		Stdin: files[0], Stdout: files[1], Stderr: files[2], ExtraFiles: files[3:],
 	}
 	if err := container.Run(process); err != nil {
 		return 0, err
@@ -92,7 +92,7 @@ func announce(inside *os.File) {
 }
 
 // StagePid returns the pid that the init will have, as soon as there is one:
-// while [Launcher.Launch] still mounts. It fails if the launch does before that.
+// while the stage still mounts. It fails if the launch does before that.
 func StagePid(outside *os.File) (int, error) {
 	text := make([]byte, 32)
 	n, err := outside.Read(text)

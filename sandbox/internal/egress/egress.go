@@ -9,7 +9,6 @@ package egress
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -23,8 +22,8 @@ import (
 	"stockade/sandbox/internal/netns"
 )
 
-// MaxConnections bounds what one sandbox has open through its gateway, either way.
-const MaxConnections = 512
+// maxConnections bounds what one sandbox has open through its gateway, either way.
+const maxConnections = 512
 
 // A flood of blocks is reported at this rate, after this many.
 const (
@@ -93,7 +92,7 @@ type Gateway struct {
 func Serve(sockets *netns.Sockets, config Config) *Gateway {
 	g := &Gateway{
 		Config: config, sockets: sockets,
-		slots:   make(chan struct{}, MaxConnections),
+		slots:   make(chan struct{}, maxConnections),
 		reports: rate.NewLimiter(reportsPerSecond, reportBurst),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
@@ -158,57 +157,4 @@ func (g *Gateway) finish(client *net.TCPConn, err error) {
 
 func localAddress(conn *net.TCPConn) netip.AddrPort {
 	return conn.LocalAddr().(*net.TCPAddr).AddrPort()
-}
-
-// relayOut carries one connection of the program's to where it was meant to go.
-func (g *Gateway) relayOut(client *net.TCPConn) error {
-	to := g.destination(localAddress(client))
-	if !g.granted(to) {
-		return to.notGranted()
-	}
-	upstream, err := g.dial(to)
-	if err != nil {
-		return err
-	}
-	check := &nameCheck{to: to, upstream: upstream, permits: func(name string) bool {
-		return name == to.host || upstream.plainProxy == nil && g.named(destination{host: name, port: to.port})
-	}}
-	if upstream.plainProxy == nil && (to.address.IsValid() || g.public(to)) {
-		return g.join(client, upstream.Conn, copyAll, copyAll) // the grant is of an address, whatever its names
-	}
-	return g.join(client, upstream.Conn, check.forward, check.back)
-}
-
-type copier func(dst io.Writer, src io.Reader) error
-
-func copyAll(dst io.Writer, src io.Reader) error {
-	_, err := io.Copy(dst, src)
-	return err
-}
-
-// join copies both ways until both end or one fails, and then closes the server's side.
-func (g *Gateway) join(client *net.TCPConn, server net.Conn, forward, back copier) error {
-	defer server.Close()
-	defer context.AfterFunc(g.ctx, func() { _ = server.Close() })()
-	results := make(chan error, 2)
-	run := func(move copier, dst, src net.Conn) {
-		err := move(dst, src)
-		if half, ok := dst.(interface{ CloseWrite() error }); ok && err == nil {
-			_ = half.CloseWrite() // the peer may have gone first
-		}
-		results <- err
-	}
-	go run(forward, server, client)
-	go run(back, client, server)
-	err := <-results
-	if _, blocked := errors.AsType[*Block](err); err != nil {
-		// Wake the other direction, without a word to the client yet. After a
-		// failed write, an answer such as a 413 may still be on its way.
-		deadline := time.Now()
-		if !blocked {
-			deadline = deadline.Add(time.Second)
-		}
-		_, _ = client.SetDeadline(deadline), server.SetDeadline(deadline)
-	}
-	return errors.Join(err, <-results)
 }

@@ -2,8 +2,9 @@
 // The program never holds either end.
 //
 //	supervisor                        inside
-//	the ports to listen on     ->     libcontainer's stage
-//	                           <-     its pid, and then the network's sockets
+//	                           <-     libcontainer's stage: its pid
+//	the ports to listen on     ->
+//	                           <-     the stage: the network's sockets
 //	                           <-     the init: a seccomp listener, if tracing
 //	a published port           ->
 //	                           <-     the init: a connection to it, any number of times

@@ -33,11 +33,11 @@ func (l *Layout) generated(user string) map[string]string {
 	}
 }
 
-// Prepare makes the folder that becomes the sandbox's root, and the mount points
-// and links in it and in the private HOME. It returns the links that lie in a
+// Prepare makes the mount points and links in the folder that becomes the
+// sandbox's root, and in the private HOME. It returns the links that lie in a
 // [Memory] mount, which can only be made from inside.
 func (l *Layout) Prepare(root, user string) (map[string]string, error) {
-	if err := os.MkdirAll(filepath.Join(root, "etc"), 0o755); err != nil {
+	if err := os.Mkdir(filepath.Join(root, "etc"), 0o755); err != nil {
 		return nil, err
 	}
 	for name, text := range l.generated(user) {

@@ -6,7 +6,6 @@ package netns
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -29,11 +28,11 @@ type Sockets struct {
 	Listeners []net.Listener
 }
 
-// Request asks the stage that is about to start for listeners on these ports.
+// MaxPorts is how many listeners one [Request] can bring, beside the other two [Sockets].
+const MaxPorts = handover.MaxFiles - 2
+
+// Request asks the stage for listeners on these ports.
 func Request(outside *os.File, ports []uint16) error {
-	if most := handover.MaxFiles - 2; len(ports) > most {
-		return fmt.Errorf("the network grants name over %d ports", most)
-	}
 	return json.NewEncoder(outside).Encode(ports)
 }
 

@@ -38,5 +38,5 @@ var calls = map[string][]operand{
 	"renameat2": {{1, true, removes}, {3, true, makes}},
 }
 
-// Calls returns the system calls that the filter must send to [Watch].
+// Calls returns the system calls that the filter must send to [Trace.Watch].
 func Calls() []string { return slices.Collect(maps.Keys(calls)) }

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"stockade/cmd/stockade/internal/harness"
+	"stockade/cmd/stockade/internal/puppet"
 )
 
 // Each stage of a sandbox is our binary again. One import more can make it wait
@@ -35,4 +39,38 @@ func TestTheSandboxsStagesSkipMostInitialisation(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheLaunchersHeadStartPrecedesMostInitialisation(t *testing.T) {
+	t.Parallel()
+	version := exec.Command(harness.Binary(t), "--version")
+	version.Env = []string{"GODEBUG=inittrace=1"}
+	trace, err := version.CombinedOutput()
+	before, _, found := strings.Cut(string(trace), "init os @")
+	if err != nil || !found || !strings.Contains(before, "/headstart @") {
+		t.Errorf("want headstart initialised before os: %v\n%s", err, trace)
+	}
+}
+
+func TestALauncherThatIsNotNeededEnds(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, puppet.Script{}).open(legacy, noCapabilities, "--backend", "none")
+	harness.Eventually(t, "the init to be the supervisor's only child", func() bool {
+		return slices.Equal(childNames(r.Process.Pid), []string{"stockade-init"})
+	})
+	r.settle()
+}
+
+// childNames returns the argv[0] of each child of a process, and "" for one that is not reaped.
+func childNames(pid int) (names []string) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			cmdline, _ := os.ReadFile("/proc/" + child + "/cmdline")
+			name, _, _ := strings.Cut(string(cmdline), "\x00")
+			names = append(names, name)
+		}
+	}
+	return names
 }
