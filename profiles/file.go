@@ -80,9 +80,9 @@ func respell(t table) (table, error) {
 }
 
 func texts(t table) (map[string][]string, error) {
-	words, out := Vocabulary(), map[string][]string{}
+	out := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(t)) {
-		word, err := lookUp(words, name)
+		word, err := lookUp(name)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -51,7 +52,7 @@ func (g HostGrant) Covers(other HostGrant) bool {
 func parseHostGrant(s string) (HostGrant, error) {
 	if strings.ContainsAny(s, "/@") {
 		// Not quoted: a URL can hold a password.
-		return HostGrant{}, fmt.Errorf("write a host, as in api.example.com or localhost:5432, not a URL or a range")
+		return HostGrant{}, errors.New("write a host, as in api.example.com or localhost:5432, not a URL or a range")
 	}
 	host, portText, err := net.SplitHostPort(s)
 	if err != nil {

@@ -18,16 +18,15 @@ type Layer struct {
 // Merge lays the layers over the defaults, in order: a later value wins, and
 // lists add up. An error names the layer and the setting.
 func Merge(layers ...Layer) (Settings, error) {
-	words := Vocabulary()
 	for _, layer := range layers {
 		for _, name := range slices.Concat(slices.Sorted(maps.Keys(layer.Set)), slices.Sorted(maps.Keys(layer.Revoke))) {
-			if _, err := lookUp(words, name); err != nil {
+			if _, err := lookUp(name); err != nil {
 				return Settings{}, fmt.Errorf("%s: %w", layer.Source, err)
 			}
 		}
 	}
 	s := Settings{values: map[string][]Value{}}
-	for _, word := range words {
+	for _, word := range vocabulary() {
 		values, err := word.merge(layers)
 		if err != nil {
 			return Settings{}, err
@@ -82,13 +81,14 @@ func (s Setting) merge(layers []Layer) ([]Value, error) {
 	return slices.DeleteFunc(values, func(v Value) bool { return v == Value{} }), nil
 }
 
-func lookUp(words []Setting, name string) (Setting, error) {
-	names := make([]string, len(words))
-	for i, word := range words {
-		if word.Name == name {
-			return word, nil
-		}
-		names[i] = strings.ReplaceAll(word.Name, "-", "_")
+func lookUp(name string) (Setting, error) {
+	words := vocabulary()
+	if i := slices.IndexFunc(words, func(word Setting) bool { return word.Name == name }); i >= 0 {
+		return words[i], nil
+	}
+	var names []string
+	for _, word := range words {
+		names = append(names, strings.ReplaceAll(word.Name, "-", "_"))
 	}
 	name = strings.ReplaceAll(name, "-", "_")
 	if near := Suggest(name, names); near != "" {

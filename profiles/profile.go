@@ -5,12 +5,11 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 )
 
 //go:embed builtin/*.toml
@@ -63,7 +62,7 @@ func choose(choice string, launch Launch) (*profile, error) {
 		return forPackage(launch.Package)
 	case strings.Contains(name, "/") || strings.HasSuffix(name, ".toml"):
 		path := launch.resolve(choice)
-		file, err := os.ReadFile(path)
+		file, err := readFile(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the profile: %w", err)
 		}
@@ -71,6 +70,16 @@ func choose(choice string, launch Launch) (*profile, error) {
 	default:
 		return named(name)
 	}
+}
+
+// readFile stops one byte past what [decode] accepts.
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFile+1))
 }
 
 func named(name string) (*profile, error) {
@@ -130,16 +139,4 @@ func parseProfile(source string, file []byte) (*profile, error) {
 		return nil, fmt.Errorf("%s: a profile cannot name another profile", source)
 	}
 	return &p, nil
-}
-
-func (s *serverTable) read(t table) error {
-	text, err := toml.Marshal(t)
-	if err != nil {
-		return err
-	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(s)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		return fmt.Errorf("there is no key %q", strings.Join(unknown.Errors[0].Key(), "."))
-	}
-	return err
 }

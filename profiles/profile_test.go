@@ -231,3 +231,9 @@ func TestLabelsNameRealTools(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEndlessProfileIsRefused(t *testing.T) {
+	if _, err := Profile("/dev/zero", Launch{}); err == nil || !strings.Contains(err.Error(), "larger than") {
+		t.Errorf("got %v", err)
+	}
+}

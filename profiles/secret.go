@@ -11,24 +11,46 @@ import (
 // Masked stands where [Mask] has removed a secret.
 const Masked = "***"
 
-const secretWord = `(?:token|secret|passw|passphrase|pwd|credential|api[-_]?key|authorization|cookie|(?:\b|_)(?:key|pass|pat|auth|dsn|sig)(?:\b|_))`
+const (
+	secretWord = `(?:token|secret|passw|passphrase|pwd|credential|api[-_]?key|authorization|cookie|(?:\b|_)(?:key|pass|pat|auth|dsn|sig)(?:\b|_))`
+	wordHints  = "token secret pass pwd credential key auth cookie pat dsn sig"
+)
 
-// Each pattern's first group is the secret.
-var secretPatterns = sync.OnceValue(func() []*regexp.Regexp {
-	return []*regexp.Regexp{
-		regexp.MustCompile(`://[^\s/:@]*:(\S+)@`), // the password of a URL
-		regexp.MustCompile(`://([^\s/:@]{16,})@`), // a token in place of its user
-		regexp.MustCompile(`(?i)\b(?:bearer|basic) +([\w.~+/=-]+)`),
-		regexp.MustCompile(`(?is)^(?:--env=)?[\w.-]*` + secretWord + `[\w.-]*=(.+)`),
-		regexp.MustCompile(`(?i)` + secretWord + `[\w-]*["']?(?:=|: +|:["']|\s+=\s+)["']?([^\s"'&;,]+)`), // in a query, header, JSON or shell line
-		regexp.MustCompile(`(?i)\s--[\w-]*` + secretWord + `[\w-]* +["']?([^\s"']+)`),
-		regexp.MustCompile(`\b((?:[spr]k[-_]|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{12,})`),
+// A secretPattern matches only text that holds one of its hints, in any case.
+// Most starts have no such text, and so compile nothing.
+type secretPattern struct {
+	hints    string
+	compiled func() *regexp.Regexp
+}
+
+func hinted(hints, expression string) secretPattern {
+	return secretPattern{hints, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })}
+}
+
+// find returns what the pattern's first group matches in text.
+func (p secretPattern) find(text string) (found []string) {
+	folded := strings.ToLower(text)
+	if !slices.ContainsFunc(strings.Fields(p.hints), func(hint string) bool { return strings.Contains(folded, hint) }) {
+		return nil
 	}
-})
+	for _, match := range p.compiled().FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
 
-var secretFlag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^--?[\w-]*` + secretWord + `[\w-]*$`)
-})
+var (
+	secretPatterns = []secretPattern{
+		hinted("://", `://[^\s/:@]*:(\S+)@`), // the password of a URL
+		hinted("://", `://([^\s/:@]{16,})@`), // a token in place of its user
+		hinted("bearer basic", `(?i)\b(?:bearer|basic) +([\w.~+/=-]+)`),
+		hinted(wordHints, `(?is)^(?:--env=)?[\w.-]*`+secretWord+`[\w.-]*=(.+)`),
+		hinted(wordHints, `(?i)`+secretWord+`[\w-]*["']?(?:=|: +|:["']|\s+=\s+)["']?([^\s"'&;,]+)`), // in a query, header, JSON or shell line
+		hinted(wordHints, `(?i)\s--[\w-]*`+secretWord+`[\w-]* +["']?([^\s"']+)`),
+		hinted("k- k_ gh github_pat_ glpat- xox akia aiza eyj", `\b((?:[spr]k[-_]|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{12,})`),
+	}
+	secretFlag = hinted(wordHints, `(?i)^(--?[\w-]*`+secretWord+`[\w-]*)$`)
+)
 
 // SecretsIn returns the parts of a command line, or of NAME=VALUE pairs, that
 // look like secrets, longest first. It goes by names and shapes, so it can miss.
@@ -37,15 +59,13 @@ func SecretsIn(args []string) []string {
 	for i, arg := range args {
 		_, value, _ := strings.Cut(arg, "=")
 		switch {
-		case i > 0 && !strings.HasPrefix(arg, "-") && secretFlag().MatchString(args[i-1]), random(arg):
+		case i > 0 && !strings.HasPrefix(arg, "-") && secretFlag.find(args[i-1]) != nil, random(arg):
 			found = append(found, arg)
 		case random(value):
 			found = append(found, value)
-		case strings.ContainsAny(arg, "=: ") || len(arg) >= 15 && arg[0] != '/': // spares most starts the patterns
-			for _, pattern := range secretPatterns() {
-				for _, match := range pattern.FindAllStringSubmatch(arg, -1) {
-					found = append(found, match[1])
-				}
+		case strings.ContainsAny(arg, "=: ") || len(arg) >= 15 && arg[0] != '/': // not a short word, nor a plain path
+			for _, pattern := range secretPatterns {
+				found = append(found, pattern.find(arg)...)
 			}
 		}
 	}

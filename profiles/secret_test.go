@@ -40,3 +40,18 @@ func TestMaskLeavesOrdinaryArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestNoHintHidesAKnownWordOrPrefix(t *testing.T) {
+	var args []string
+	for word := range strings.FieldsSeq("TOKEN SECRET PASSWD PASSPHRASE PWD CREDENTIALS APIKEY AUTHORIZATION COOKIE KEY PASS PAT AUTH DSN SIG") {
+		args = append(args, "MY_"+word+"=hunter2hunter2")
+	}
+	for prefix := range strings.FieldsSeq("sk- pk_ rk_ gho_ ghs_ github_pat_ glpat- xoxb- AKIA AIza eyJ") {
+		args = append(args, prefix+"hunter2hunter2")
+	}
+	for _, arg := range Mask(append(args, "Basic hunter2hunter2", "https://hunter2hunter2hunter2@example.com")) {
+		if strings.Contains(arg, "hunter2") {
+			t.Errorf("%s is not masked", arg)
+		}
+	}
+}

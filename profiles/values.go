@@ -3,7 +3,6 @@ package profiles
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -162,11 +161,4 @@ func endpoint(s string) (string, error) {
 		return "", errors.New("give an https URL, or an http URL on this machine such as http://localhost:11434/v1")
 	}
 	return s, nil
-}
-
-// SecureURL reports whether u is https, or http that stays on this machine.
-func SecureURL(u *url.URL) bool {
-	host := strings.ToLower(u.Hostname())
-	addr, _ := netip.ParseAddr(host)
-	return u.Scheme == "https" && host != "" || u.Scheme == "http" && (host == "localhost" || addr.IsLoopback())
 }

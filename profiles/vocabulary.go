@@ -1,6 +1,10 @@
 package profiles
 
-import "time"
+import (
+	"slices"
+	"sync"
+	"time"
+)
 
 // A Setting describes one word of the vocabulary that flags and files share.
 type Setting struct {
@@ -14,7 +18,9 @@ type Setting struct {
 }
 
 // Vocabulary returns every setting, in the order that help shows them.
-func Vocabulary() []Setting {
+func Vocabulary() []Setting { return slices.Clone(vocabulary()) }
+
+var vocabulary = sync.OnceValue(func() []Setting {
 	words := []Setting{
 		{Name: "name", Arg: "NAME", Help: "what to call this server (default: from the program)",
 			field: one(serverName, func(s *Settings) *string { return &s.Name })},
@@ -98,4 +104,4 @@ func Vocabulary() []Setting {
 		words[i].List = words[i].field.list
 	}
 	return words
-}
+})

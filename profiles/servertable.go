@@ -1,14 +1,17 @@
 package profiles
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // serverTable is a profile's [server] table: which packages it is for, and the
@@ -23,6 +26,19 @@ type serverTable struct {
 	Net      []string          `toml:"net_from"`
 }
 
+func (s *serverTable) read(t table) error {
+	text, err := toml.Marshal(t)
+	if err != nil {
+		return err
+	}
+	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(s)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		return fmt.Errorf("there is no key %q", strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	return err
+}
+
+// layerFor adds the grants that follow from this launch.
 func (p *profile) layerFor(l Launch) Layer {
 	set, server := p.layer.Set, p.server
 	// Paths come first: a default path is in the private HOME, and needs no grant.
@@ -116,24 +132,6 @@ func (l Launch) beside(file string) []string {
 	return existing(dir)
 }
 
-// NearSecret reports whether a path is in a well-known secret or is one, and
-// whether it is above one, as HOME is. It follows links, and is for proposing
-// grants: the sandbox makes its own checks.
-func NearSecret(home, path string) (in, above bool) {
-	real := func(path string) string {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		return strings.TrimSuffix(path, "/") + "/"
-	}
-	home, path = real(home), real(path)
-	for _, secret := range append(Secrets.Entries(), IDEFolders.Entries()...) {
-		secret = real(Launch{Dir: home}.resolve(secret))
-		in, above = in || strings.HasPrefix(path, secret), above || strings.HasPrefix(secret, path)
-	}
-	return in, above
-}
-
 func (l Launch) isSecret(path string) bool {
 	in, _ := NearSecret(l.Home, path)
 	return in
@@ -163,57 +161,4 @@ func (l Launch) resolve(path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(l.Dir, path)
-}
-
-// HostsIn returns the grants that a client needs to use this URL, such as
-// localhost:5432 for postgres://me@localhost/shop. It returns none for other text.
-func HostsIn(text string) []HostGrant {
-	scheme, rest, ok := strings.Cut(strings.TrimPrefix(text, "jdbc:"), "://")
-	scheme, driver, _ := strings.Cut(strings.ToLower(scheme), "+") // postgresql+asyncpg
-	end := strings.IndexAny(rest+"/", "/?#")
-	authority := rest[:end]
-	// An SRV name is not the host. And where a password holds a slash, what looks
-	// like the host is a piece of that password.
-	if !ok || driver == "srv" || !strings.Contains(authority, "@") && strings.Contains(authority, ":") && strings.Contains(rest[end:], "@") {
-		return nil
-	}
-	// Database URLs list several hosts and carry unescaped passwords, both of
-	// which url.Parse refuses, so it sees one host at a time.
-	var grants []HostGrant
-	for host := range strings.SplitSeq(authority[strings.LastIndexByte(authority, '@')+1:], ",") {
-		u, err := url.Parse(scheme + "://" + host)
-		if err != nil || u.Scheme != scheme || strings.Contains(host, "*") {
-			continue
-		}
-		port := u.Port()
-		if port == "" {
-			port = usualPort(scheme)
-		}
-		if g, err := parseHostGrant(net.JoinHostPort(u.Hostname(), port)); err == nil && g.Host != Public {
-			grants = append(grants, g)
-		}
-	}
-	return grants
-}
-
-func usualPort(scheme string) string {
-	switch scheme {
-	case "https", "wss":
-		return "443"
-	case "http", "ws":
-		return "80"
-	case "postgres", "postgresql":
-		return "5432"
-	case "mysql", "mariadb":
-		return "3306"
-	case "sqlserver", "mssql":
-		return "1433"
-	case "mongodb":
-		return "27017"
-	case "redis", "rediss":
-		return "6379"
-	case "bolt", "neo4j":
-		return "7687"
-	}
-	return ""
 }
