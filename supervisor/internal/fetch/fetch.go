@@ -137,7 +137,7 @@ func Resolve(line *launcher.Line, tree *trees.Tree) (*program.Program, error) {
 // withPath puts first at the front of PATH, and the launcher's folder at the
 // end: people give its full path because their host's PATH lacks it.
 func withPath(req program.Request, first ...string) program.Request {
-	path := append(first, cmp.Or(req.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"))
+	path := append(first, cmp.Or(req.Getenv("PATH"), program.SystemPath))
 	if filepath.IsAbs(req.Argv[0]) {
 		path = append(path, filepath.Dir(req.Argv[0]))
 	}

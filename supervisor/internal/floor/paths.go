@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // A Place is what the paths of one start are relative to.
@@ -33,28 +35,18 @@ func (at Place) expand(name string, values []string) (expanded []string) {
 	return expanded
 }
 
-// locate returns where a granted path really leads.
-func (at Place) locate(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		path = filepath.Join(at.Home, path[1:])
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(at.Dir, path)
-	}
-	return followed(filepath.Clean(path))
-}
-
 // covers reports whether all that a grant of path shows lies in one of roots.
 // As in a grant, a root at or above the home folder leaves out its dotted entries.
 func (at Place) covers(roots []string, path string) bool {
-	path, home := at.locate(path), followed(at.Account)
+	path, home := followed(fspath.Abs(path, at.Home, at.Dir)), followed(at.Account)
 	// The sandbox hides the dotted entries of HOME, wherever that points.
-	dotted := at.Account != "" && (strings.HasPrefix(path, home+"/.") || within(home, path) && followed(at.Home) != home)
+	dotted := at.Account != "" && (strings.HasPrefix(path, home+"/.") || fspath.Within(home, path) && followed(at.Home) != home)
 	return slices.ContainsFunc(roots, func(root string) bool {
 		if !filepath.IsAbs(root) {
 			return false
 		}
 		root = anchored(filepath.Clean(root))
-		return within(path, root) && (!dotted || !within(home, root))
+		return fspath.Within(path, root) && (!dotted || !fspath.Within(home, root))
 	})
 }
 
@@ -77,8 +69,4 @@ func anchored(path string) string {
 		return followed(path)
 	}
 	return path
-}
-
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 func isELF(path string) bool { return head(path, int64(len(elf.ELFMAG))) == elf.ELFMAG }
@@ -14,7 +16,7 @@ func isELF(path string) bool { return head(path, int64(len(elf.ELFMAG))) == elf.
 // they lie outside the system folders. It shows those files and never their
 // folders: a run path is the program's own text, and could name anything.
 func (r *resolver) libraries(file place, inherited []string, depth int) {
-	if withinAny(file.path, system) || storeParts(file.path) != nil || depth > maxDepth || !r.first("elf "+file.path) {
+	if fspath.WithinAny(file.path, system) || storeParts(file.path) != nil || depth > maxDepth || !r.first("elf "+file.path) {
 		return
 	}
 	d := readDynamic(file.path)
@@ -47,11 +49,11 @@ func (r *resolver) libraries(file place, inherited []string, depth int) {
 
 // inRuntime reports whether an installation shows the library lib.
 func (r *resolver) inRuntime(lib place) bool {
-	if withinAny(lib.path, system) || storeParts(lib.path) != nil {
+	if fspath.WithinAny(lib.path, system) || storeParts(lib.path) != nil {
 		r.needs = append(r.needs, need{place: place{links: lib.links}})
 		return r.runtime(lib)
 	}
-	return slices.ContainsFunc(r.needs, func(n need) bool { return n.public && n.path != "" && within(lib.path, n.path) })
+	return slices.ContainsFunc(r.needs, func(n need) bool { return n.public && n.path != "" && fspath.Within(lib.path, n.path) })
 }
 
 type dynamic struct {

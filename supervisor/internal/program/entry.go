@@ -1,22 +1,28 @@
 package program
 
 import (
-	"encoding/json"
+	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
-)
 
-// inert are the options of interpreters that bring no other code into play.
-const inert = "run -u -B -E -I -O -s --enable-source-maps --no-warnings --no-deprecation"
+	"stockade/supervisor/internal/fspath"
+)
 
 // Files returns the program's own files and trees: its entry, and all that it
 // needs but for the runtime, the system and what its arguments name.
 func (p *Program) Files() []string {
 	files := []string{p.Entry}
 	for _, n := range p.needs {
-		if n.path != "" && !n.public && !n.argument && !withinAny(n.path, system) {
-			files = append(files, n.path)
+		path := n.path
+		if n.mode == fs.ModeSymlink { // where it points decides which code runs
+			link := n.links[len(n.links)-1]
+			if link.Target == "lib" && filepath.Base(link.Path) == "lib64" {
+				continue // only some tools give a virtual environment this one
+			}
+			path = link.Path
+		}
+		if path != "" && !n.public && !n.argument && !fspath.WithinAny(path, system) {
+			files = append(files, path)
 		}
 	}
 	return outermost(files)
@@ -31,11 +37,7 @@ func (p *Program) Claim() (name, version string) {
 	}
 	var manifest struct{ Version string }
 	if at := strings.LastIndex(p.Entry, "/node_modules/"); at >= 0 {
-		_ = json.Unmarshal([]byte(text(filepath.Join(p.Entry[:at], "node_modules", name, "package.json"))), &manifest)
+		readJSON(filepath.Join(p.Entry[:at], "node_modules", name, "package.json"), &manifest)
 	}
 	return name, manifest.Version
-}
-
-func allInert(options []string) bool {
-	return !slices.ContainsFunc(options, func(option string) bool { return !oneOf(option, inert) })
 }

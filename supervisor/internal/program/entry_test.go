@@ -12,7 +12,7 @@ func TestOnlyAPlainLineHasAnEntry(t *testing.T) {
 	home, _ := filepath.EvalSymlinks(t.TempDir())
 	const script = "/app/node_modules/demo/index.js"
 	for name, content := range map[string]string{
-		"/bin/node": "", script: "", "/app/node_modules/demo/package.json": `{"version":"1.2.3"}`, "/data/notes.txt": "", "/hook.js": "",
+		"/bin/node": "", script: "", "/app/node_modules/demo/package.json": `{"version":"1.2.3"}`, "/data/notes.txt": "", "/hook.js": "", "/bin/python3": "",
 	} {
 		if err := os.MkdirAll(filepath.Dir(home+name), 0o755); err != nil {
 			t.Fatal(err)
@@ -26,6 +26,12 @@ func TestOnlyAPlainLineHasAnEntry(t *testing.T) {
 		"node|--enable-source-maps|SCRIPT": true,
 		"node|-r|./hook.js|SCRIPT":         false,
 		"node|--import=./hook.js|SCRIPT":   false,
+		"node|-r|run|SCRIPT":               false,
+		"sh|-eu|SCRIPT":                    true,
+		"sh|-s|SCRIPT":                     false,
+		"sh|-lu|SCRIPT":                    false,
+		"python3|-u|-s|SCRIPT":             true,
+		"python3|-X|-u|SCRIPT":             false,
 		"env|A=b|node|SCRIPT":              false,
 		"sh|-c|./hook.js; node SCRIPT":     false,
 		"node|-e|1":                        false,
@@ -40,5 +46,21 @@ func TestOnlyAPlainLineHasAnEntry(t *testing.T) {
 		if files := p.Files(); plain && (name != "demo" || version != "1.2.3" || !slices.Contains(files, home+"/app/node_modules") || slices.Contains(files, home+"/data")) {
 			t.Errorf("%s is %s %s, in %v", line, name, version, files)
 		}
+	}
+}
+
+func TestLinksAmongTheCodeAreTheProgramsFiles(t *testing.T) {
+	m := newMachine(t, slices.Concat(pythonAt(uvPython), venvAt("work/.venv", uvPython), []string{
+		"work/.venv/lib64 -> lib", "work/pyproject.toml", "work/s.py", "work/json.py -> .hidden/json.py",
+		"lone/s.py: import helper", "lone/helper.py -> .hidden/helper.py",
+	})...)
+	has := func(script, file string) bool {
+		return slices.Contains(m.mustResolve("", ".venv/bin/python", script).Files(), m.abs(file))
+	}
+	if !has("s.py", "~/work/json.py") || !has("~/lone/s.py", "~/lone/helper.py") || has("s.py", "~/work/.venv/lib64") {
+		t.Error("a link is left out, or the usual lib64 is put in")
+	}
+	if m.make("work/.venv/lib64 -> .hidden"); !has("s.py", "~/work/.venv/lib64") {
+		t.Error("lib64 can lead anywhere")
 	}
 }

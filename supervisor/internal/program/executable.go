@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // executable is the file that a command starts.
@@ -25,8 +26,9 @@ type executable struct {
 }
 
 const (
-	defaultPath = "/usr/local/bin:/usr/bin:/bin"
-	maxShebang  = 256 // the kernel reads no more
+	// SystemPath is the PATH of a command that is given none.
+	SystemPath = "/usr/local/bin:/usr/bin:/bin"
+	maxShebang = 256 // the kernel reads no more
 )
 
 // executable finds c.argv[0] and records what starting it needs.
@@ -42,7 +44,7 @@ func (r *resolver) executable(c command) (executable, error) {
 	if !strings.Contains(c.argv[0], "/") || IsInterpreter(exe.spelled) {
 		r.addToPath(filepath.Dir(exe.spelled)) // its children look it up again
 	}
-	if withinAny(exe.path, system) && IsInterpreter(exe.path) && !isPython(exe.path) {
+	if fspath.WithinAny(exe.path, system) && IsInterpreter(exe.path) && !isPython(exe.path) {
 		return exe, nil
 	}
 	start := head(exe.path, maxShebang)
@@ -71,7 +73,7 @@ func (r *resolver) find(c command) (executable, error) {
 		}
 		name = filepath.Base(name)
 	}
-	path := cmp.Or(c.getenv("PATH"), defaultPath)
+	path := cmp.Or(c.getenv("PATH"), SystemPath)
 	for _, dir := range filepath.SplitList(path) {
 		if exe, err := runnable(c.abs(filepath.Join(dir, name)), c.via); err == nil {
 			if exe, err = r.unshim(c, exe); !errors.Is(err, errSystemVersion) {
@@ -125,54 +127,4 @@ func (r *resolver) shebang(c command, script *executable, start string) error {
 	}
 	r.script(c, script.place, interpreter)
 	return nil
-}
-
-// underEnv returns the command that env(1) runs when given c's arguments.
-func (c command) underEnv() (command, error) {
-	args := c.argv[1:]
-	c.env = slices.Clip(c.env)
-	for len(args) > 0 {
-		arg := args[0]
-		args = args[1:]
-		option, value, attached := envOption(arg)
-		if option != 0 && !attached && len(args) > 0 {
-			value, args = args[0], args[1:]
-		}
-		switch {
-		case option == 'S':
-			words, err := splitWords(value, c)
-			if err != nil {
-				return c, fmt.Errorf("env -S %q: %w", value, err)
-			}
-			if c.depth++; c.depth > maxDepth {
-				return c, errors.New("env -S is nested too deeply")
-			}
-			args = append(words, args...)
-		case option == 'C':
-			c.dir = c.abs(value)
-		case option == 'u':
-			c.env = append(c.env, value+"=")
-		case arg == "-i" || arg == "-" || arg == "--ignore-environment":
-			c.env = nil
-		case strings.HasPrefix(arg, "-"):
-		case strings.Contains(arg, "="):
-			c.env = append(c.env, arg)
-		default:
-			return c.then(append([]string{arg}, args...)...), nil
-		}
-	}
-	return c, errors.New("env is given no command to run")
-}
-
-// envOption recognises the options of env(1) that take a value.
-func envOption(arg string) (option byte, value string, attached bool) {
-	for short, long := range map[byte]string{'S': "--split-string", 'C': "--chdir", 'u': "--unset"} {
-		if name, value, attached := strings.Cut(arg, "="); name == long {
-			return short, value, attached
-		}
-		if len(arg) > 1 && arg[0] == '-' && arg[1] == short {
-			return short, arg[2:], len(arg) > 2
-		}
-	}
-	return 0, "", false
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // machine is a scratch HOME. In its methods' arguments "~" stands for that HOME.
@@ -76,7 +78,7 @@ func (m machine) mustResolve(path string, argv ...string) *Program {
 
 func (m machine) shows(v View, path string) bool {
 	path = filepath.Join(m.home, path)
-	return withinAny(path, v.Reads) || withinAny(path, v.Arguments)
+	return fspath.WithinAny(path, v.Reads) || fspath.WithinAny(path, v.Arguments)
 }
 
 func nodeAt(prefix string) []string {

@@ -12,6 +12,7 @@ import (
 type grammar struct {
 	valued     string // options whose value is the next argument
 	inline     string // options whose value is the code itself
+	inert      string // options and subcommands that bring no other code into play
 	subcommand string // a word that may come before the script
 	extensions string // those of its source files, in the order it tries them
 }
@@ -25,17 +26,17 @@ func grammarOf(path string) (grammar, bool) {
 		return grammar{
 			valued: "-r --require --import --loader --experimental-loader -C --conditions --env-file --env-file-if-exists " +
 				"--input-type --title --disable-warning --dns-result-order --unhandled-rejections --tsconfig -P --project",
-			inline: "-e --eval -p --print", extensions: javaScript,
+			inline: "-e --eval -p --print", inert: "--enable-source-maps --no-warnings --no-deprecation", extensions: javaScript,
 		}, true
 	case "bun", "deno":
 		return grammar{
 			valued: "-r --preload -c --config --import-map --cert", inline: "-e --eval",
-			subcommand: "run", extensions: javaScript,
+			inert: "run", subcommand: "run", extensions: javaScript,
 		}, true
 	case "python", "pypy":
-		return grammar{valued: "-W -X --check-hash-based-pycs", inline: "-c", extensions: ".py .so"}, true
+		return grammar{valued: "-W -X --check-hash-based-pycs", inline: "-c", inert: "-u -B -E -I -O -s", extensions: ".py .so"}, true
 	case "sh", "bash", "dash", "zsh", "ash", "ksh":
-		return grammar{valued: "-o +o -O +O --rcfile", inline: "-c", extensions: ".sh .bash .py " + javaScript}, true
+		return grammar{valued: "-o +o -O +O --rcfile", inline: "-c", inert: "-e -u -x -B -E", extensions: ".sh .bash .py " + javaScript}, true
 	case "ruby":
 		return grammar{valued: "-I -r", inline: "-e", extensions: ".rb"}, true
 	case "perl":
@@ -88,7 +89,8 @@ func (r *resolver) interpreted(c command, exe executable) (subject, []string, er
 		return subject{}, c.argv[1:], nil
 	}
 	python := isPython(exe.spelled)
-	var options []string
+	var options []string // which may name paths
+	plain := true        // nothing runs before the script
 	for args := c.argv[1:]; len(args) > 0; args = args[1:] {
 		arg, rest := args[0], args[1:]
 		if python || isShell(exe.spelled) {
@@ -104,21 +106,30 @@ func (r *resolver) interpreted(c command, exe executable) (subject, []string, er
 			what.entry = ""
 			return what, append(options, rest[1:]...), err
 		case oneOf(arg, g.valued) && len(rest) > 0:
-			options, args = append(options, rest[0]), rest
+			options, args, plain = append(options, rest[0]), rest, false
 			if oneOf(arg, "-r --require --import --loader") {
 				r.nodeModules(c.workingFolder())
 			}
 		case strings.HasPrefix(arg, "-") || arg == g.subcommand:
-			options = append(options, arg)
+			options, plain = append(options, arg), plain && g.isInert(args[0])
 		default:
 			what, err := r.namedScript(c, exe, g, arg)
-			if what.args = rest; !allInert(options) {
+			if what.args = rest; !plain {
 				what.entry = ""
 			}
 			return what, append(options, rest...), err
 		}
 	}
 	return subject{}, options, nil
+}
+
+// isInert takes a cluster such as "-eu" letter by letter.
+func (g grammar) isInert(option string) bool {
+	letters, short := strings.CutPrefix(option, "-")
+	if !short || letters == "" || letters[0] == '-' {
+		return oneOf(option, g.inert)
+	}
+	return !strings.ContainsFunc(letters, func(letter rune) bool { return !oneOf("-"+string(letter), g.inert) })
 }
 
 // lastOfCluster reads "-lc" as "-c", and Python's "-umpkg" as "-m pkg".

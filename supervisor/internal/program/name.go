@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 const maxName = 32
@@ -76,7 +78,7 @@ func npmPackage(path string) (installer, name string) {
 // upgrade of its runtime changes. Its content plays no part: that is a claim.
 func (r *resolver) identify(p place) string {
 	if installer, pkg := npmPackage(p.path); pkg != "" {
-		if filepath.Base(installer) == "lib" && (withinAny(installer, system) || isInstallation(p.at(filepath.Dir(installer)))) {
+		if filepath.Base(installer) == "lib" && (fspath.WithinAny(installer, system) || isInstallation(p.at(filepath.Dir(installer)))) {
 			return "node:" + pkg
 		}
 		return "node:" + pkg + " in " + installer
@@ -84,7 +86,7 @@ func (r *resolver) identify(p place) string {
 	if storeParts(p.path) != nil {
 		return "installed:" + filepath.Base(p.path)
 	}
-	if bin := p.parent(); filepath.Base(bin.path) == "bin" && !withinAny(p.path, system) &&
+	if bin := p.parent(); filepath.Base(bin.path) == "bin" && !fspath.WithinAny(p.path, system) &&
 		!r.tooBroad(filepath.Dir(bin.path)) && isInstallation(bin.parent()) {
 		return "installed:" + filepath.Base(p.path)
 	}

@@ -11,7 +11,6 @@ import (
 // to a host that does not start from their shell. It reports false for any other
 // command, and for a version that is not installed.
 func (c command) underNVM(argv []string) (command, bool) {
-	var chosen choice
 	switch {
 	case len(argv) == 2 && oneOf(argv[0], ". source") && filepath.Base(argv[1]) == "nvm.sh":
 		c.env = append(slices.Clip(c.env), "NVM_DIR="+filepath.Dir(c.abs(argv[1])))
@@ -22,8 +21,8 @@ func (c command) underNVM(argv []string) (command, bool) {
 	case slices.Contains(argv, "--lts"):
 		return c.withNVMNode("lts/*")
 	}
-	chosen.versions = slices.DeleteFunc(slices.Clone(argv[2:]), func(arg string) bool { return arg == "--silent" })
-	chosen = firstChoice(chosen, nearest(c.dir, func(dir string) choice { return versionFile(filepath.Join(dir, ".nvmrc")) }))
+	asked := slices.DeleteFunc(slices.Clone(argv[2:]), func(arg string) bool { return arg == "--silent" })
+	chosen := firstChoice(choice{versions: asked}, nearest(c.dir, func(dir string) choice { return versionFile(filepath.Join(dir, ".nvmrc")) }))
 	if len(chosen.versions) == 0 {
 		return c, false
 	}
@@ -33,9 +32,11 @@ func (c command) underNVM(argv []string) (command, bool) {
 func (c command) withNVMNode(want string) (command, bool) {
 	root := c.getenv("NVM_DIR")
 	for range maxDepth { // default, lts/*, lts/iron, v20.19.0
-		if alias := versionFile(filepath.Join(root, "alias", want)); filepath.IsLocal(want) && alias.versions != nil {
-			want = alias.versions[0]
+		alias := versionFile(filepath.Join(root, "alias", want))
+		if !filepath.IsLocal(want) || alias.versions == nil {
+			break
 		}
+		want = alias.versions[0]
 	}
 	matches := slices.DeleteFunc(versionsIn(filepath.Join(root, "versions/node")), func(have string) bool {
 		return !oneOf(want, "node stable") && !strings.HasPrefix(have+".", "v"+strings.TrimPrefix(want, "v")+".")
@@ -44,6 +45,6 @@ func (c command) withNVMNode(want string) (command, bool) {
 		return c, false
 	}
 	best := slices.MaxFunc(matches, func(a, b string) int { return compareVersions(a[1:], b[1:]) })
-	c.env = append(slices.Clip(c.env), "PATH="+filepath.Join(root, "versions/node", best, "bin")+":"+cmp.Or(c.getenv("PATH"), "/usr/bin:/bin"))
+	c.env = append(slices.Clip(c.env), "PATH="+filepath.Join(root, "versions/node", best, "bin")+":"+cmp.Or(c.getenv("PATH"), SystemPath))
 	return c, true
 }

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
@@ -82,8 +83,8 @@ func (p place) has(name string) bool {
 	return err == nil
 }
 
-// entry returns what the folder p holds under name. A link is kept as a link,
-// and leads only to what is visible for another reason.
+// entry returns what the folder p holds under name. A link is kept as a link: it
+// has no path, comes last in links, and leads only to what is visible for another reason.
 func (p place) entry(name string) (place, bool) {
 	path := filepath.Join(p.path, name)
 	info, err := os.Lstat(path)
@@ -92,7 +93,7 @@ func (p place) entry(name string) (place, bool) {
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, err := os.Readlink(path)
-		return place{links: append(slices.Clip(p.links), Link{path, target})}, err == nil
+		return place{mode: fs.ModeSymlink, links: append(slices.Clip(p.links), Link{path, target})}, err == nil
 	}
 	p.path, p.mode = path, info.Mode()
 	return p, p.mode.IsDir() || p.mode.IsRegular()
@@ -134,15 +135,7 @@ func head(path string, limit int64) string {
 // text returns a small text file without its byte order mark.
 func text(path string) string { return strings.TrimPrefix(head(path, maxText), "\ufeff") }
 
-// within reports whether path is root or lies under it. Both are clean.
-func within(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && (rest == "" || rest[0] == '/' || root == "/")
-}
-
-func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return within(path, root) })
-}
+func readJSON(file string, into any) bool { return json.Unmarshal([]byte(text(file)), into) == nil }
 
 // ancestors returns dir and the folders above it, nearest first.
 func ancestors(dir string) []string {

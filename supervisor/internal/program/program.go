@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // Request is a command line as the host would have run it.
@@ -194,8 +196,8 @@ func (r *resolver) arguments(c command, args []string) {
 
 // tooBroad reports whether only a grant may show path.
 func (r *resolver) tooBroad(path string) bool {
-	return within(r.realHome, path) || path == "/tmp" || path == "/var/tmp" || path == "/var" ||
-		withinAny(path, []string{"/run", "/proc", "/sys", "/dev"}) && !within(path, r.realHome)
+	return fspath.Within(r.realHome, path) || path == "/tmp" || path == "/var/tmp" || path == "/var" ||
+		fspath.WithinAny(path, []string{"/run", "/proc", "/sys", "/dev"}) && !fspath.Within(path, r.realHome)
 }
 
 func (r *resolver) add(p place) { r.needs = append(r.needs, need{place: p}) }

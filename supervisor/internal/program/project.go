@@ -1,16 +1,13 @@
 package program
 
 import (
-	"encoding/json"
-	"io/fs"
-	"iter"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"stockade/profiles"
+	"stockade/supervisor/internal/fspath"
 )
 
 // manifests mark the top of a project.
@@ -25,7 +22,7 @@ func (r *resolver) script(c command, script place, interpreter executable) {
 	} else {
 		r.add(script)
 	}
-	if withinAny(script.path, system) || !r.first("script "+script.path) {
+	if fspath.WithinAny(script.path, system) || !r.first("script "+script.path) {
 		return
 	}
 	if isShell(interpreter.spelled) {
@@ -121,7 +118,7 @@ func (r *resolver) linkedDependencies(root place, depth int) {
 		OptionalDependencies map[string]string `json:"optionalDependencies"`
 	}
 	file := filepath.Join(root.path, "package.json")
-	if json.Unmarshal([]byte(text(file)), &manifest) != nil {
+	if !readJSON(file, &manifest) {
 		return
 	}
 	var folders []place
@@ -148,60 +145,4 @@ func (r *resolver) linkedDependencies(root place, depth int) {
 			break
 		}
 	}
-}
-
-// imports shows the code beside a lone script that it imports, and so on. The
-// folder may be Downloads or HOME, so nothing else in it is shown.
-func (r *resolver) imports(script place, extensions string) {
-	dir := script.parent()
-	isCode := func(e fs.DirEntry) bool {
-		ext := filepath.Ext(e.Name())
-		return oneOf(ext, extensions) && ext != ".json"
-	}
-	byName := map[string][]fs.DirEntry{}
-	for _, e := range list(dir.path) {
-		if name := e.Name(); name[0] != '.' && (e.IsDir() || isCode(e)) {
-			stem, _, _ := strings.Cut(name, ".")
-			byName[stem] = append(byName[stem], e)
-		}
-	}
-	for queue := []place{script}; len(queue) > 0; queue = queue[1:] {
-		dir.via = append(slices.Clip(script.via), queue[0].path)
-		for word := range importedWords(text(queue[0].path)) {
-			stem, _, _ := strings.Cut(strings.TrimLeft(word, "."), ".")
-			for _, e := range byName[stem] {
-				p, ok := dir.entry(e.Name())
-				if !ok || e.IsDir() && !slices.ContainsFunc(list(p.path), isCode) {
-					continue
-				}
-				if r.add(p); p.mode.IsRegular() {
-					queue = append(queue, p)
-				}
-			}
-			delete(byName, stem)
-		}
-	}
-}
-
-// importedWords yields the words of the lines that load or start other code.
-func importedWords(source string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for line := range strings.Lines(source) {
-			loads := func(keyword string) bool { return strings.Contains(line, keyword) }
-			if !slices.ContainsFunc([]string{"import", "require", "from ", "source ", "exec ", "node ", "python"}, loads) {
-				continue
-			}
-			for word := range words(line) {
-				if !yield(word) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func words(s string) iter.Seq[string] {
-	return strings.FieldsFuncSeq(s, func(c rune) bool {
-		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-' && c != '.'
-	})
 }

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // python shows the virtual environment, user packages and editable installs of
@@ -28,7 +30,7 @@ func (r *resolver) python(c command, exe executable) (venvPath string) {
 // sharedPackages shows what is installed for every program of an interpreter.
 func (r *resolver) sharedPackages(python place) {
 	var sites []place
-	if !withinAny(python.path, system) {
+	if !fspath.WithinAny(python.path, system) {
 		sites = sitePackages(python.parent().parent())
 	}
 	if user, err := locate(r.home+"/.local/lib/"+filepath.Base(python.path)+"/site-packages", nil); err == nil {

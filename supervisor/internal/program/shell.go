@@ -10,6 +10,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // maxShellLine keeps the recursive parser's stack small.
@@ -47,7 +49,7 @@ func (r *resolver) shellLine(c command, line string, args []string) (subject, er
 }
 
 func isSystemTool(s subject) bool {
-	return withinAny(strings.TrimPrefix(s.identity, "file:"), system)
+	return fspath.WithinAny(strings.TrimPrefix(s.identity, "file:"), system)
 }
 
 // shellCall follows one simple command, which may change the state in c. One

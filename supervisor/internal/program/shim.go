@@ -1,13 +1,9 @@
 package program
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -15,15 +11,6 @@ import (
 
 // A shim picks a version from files in HOME and the project, and may run hooks
 // from either. We read the same files instead of running it.
-
-// errSystemVersion means that the shim passes on to the next program on PATH.
-var errSystemVersion = errors.New("the version manager defers to the system")
-
-// choice is the versions that a file or variable asks for, best first.
-type choice struct {
-	versions []string
-	file     string
-}
 
 // unshim returns the executable that a shim would run, or exe if it is no shim.
 func (r *resolver) unshim(c command, exe executable) (executable, error) {
@@ -75,6 +62,8 @@ func (r *resolver) asdf(c command, root, name, script string) (executable, error
 	}
 	return executable{}, errSystemVersion
 }
+
+func isElement(name string) bool { return filepath.IsLocal(name) && !strings.Contains(name, "/") }
 
 func (r *resolver) mise(c command, root, name string) (executable, error) {
 	for _, e := range list(filepath.Join(root, "installs")) {
@@ -156,109 +145,4 @@ func (r *resolver) volta(c command, root, name string) (executable, error) {
 	}
 	readJSON(filepath.Join(root, "tools/user/platform.json"), &platform)
 	return installed(c, filepath.Join(images, "node"), firstChoice(chosen, choice{versions: strings.Fields(platform.Node.Runtime)}), name)
-}
-
-func readJSON(file string, into any) bool { return json.Unmarshal([]byte(text(file)), into) == nil }
-
-// installed finds name in the first chosen version that has it. A version may
-// be a prefix, such as 3.12, which stands for the newest that matches.
-func installed(c command, versions string, chosen choice, name string) (executable, error) {
-	via := slices.Clip(c.via)
-	if chosen.file != "" {
-		if file, err := locate(chosen.file, via); err == nil {
-			via = file.trail()
-		}
-	}
-	missing := ""
-	for _, want := range chosen.versions {
-		if want == "system" {
-			return executable{}, errSystemVersion
-		}
-		matches := slices.DeleteFunc(versionsIn(versions), func(have string) bool {
-			want := strings.TrimPrefix(want, "v")
-			return have != want && !strings.HasPrefix(have, want+".")
-		})
-		if len(matches) == 0 {
-			missing = want
-			continue
-		}
-		best := slices.MaxFunc(matches, compareVersions)
-		if slices.Contains(matches, want) {
-			best = want
-		}
-		if exe, err := runnable(filepath.Join(versions, best, "bin", name), via); err == nil {
-			return exe, nil
-		}
-	}
-	if missing == "" {
-		return executable{}, errSystemVersion
-	}
-	return executable{}, fmt.Errorf("%q asks for version %q of %q, which is not in %q: install it, or give the program's full path",
-		cmp.Or(chosen.file, "the version manager"), missing, name, versions)
-}
-
-func versionsIn(dir string) (names []string) {
-	for _, e := range list(dir) {
-		names = append(names, e.Name())
-	}
-	return names
-}
-
-func compareVersions(a, b string) int {
-	return slices.CompareFunc(strings.Split(a, "."), strings.Split(b, "."), func(a, b string) int {
-		x, _ := strconv.Atoi(a) // a pre-release such as 0rc1 sorts first
-		y, _ := strconv.Atoi(b)
-		return cmp.Compare(x, y)
-	})
-}
-
-func isElement(name string) bool { return filepath.IsLocal(name) && !strings.Contains(name, "/") }
-
-func firstChoice(choices ...choice) choice {
-	for _, c := range choices {
-		if len(c.versions) > 0 {
-			return c
-		}
-	}
-	return choice{}
-}
-
-// nearest returns the first choice made in dir or above it.
-func nearest(dir string, read func(dir string) choice) choice {
-	for _, folder := range ancestors(filepath.Clean(dir)) {
-		if c := read(folder); len(c.versions) > 0 {
-			return c
-		}
-	}
-	return choice{}
-}
-
-// versionFile reads a file such as .python-version: a version on each line.
-func versionFile(file string) choice {
-	chosen := choice{file: file}
-	for _, fields := range fieldsOfLines(file) {
-		chosen.versions = append(chosen.versions, fields[0])
-	}
-	return chosen
-}
-
-// toolVersions reads what dir's .tool-versions says of a tool, under any of its names.
-func toolVersions(dir string, names ...string) choice {
-	file := filepath.Join(dir, ".tool-versions")
-	for _, fields := range fieldsOfLines(file) {
-		if slices.Contains(names, fields[0]) {
-			return choice{fields[1:], file}
-		}
-	}
-	return choice{}
-}
-
-func fieldsOfLines(file string) (lines [][]string) {
-	for line := range strings.Lines(text(file)) {
-		line, _, _ = strings.Cut(line, "#")
-		if fields := strings.Fields(line); len(fields) > 0 {
-			lines = append(lines, fields)
-		}
-	}
-	return lines
 }

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // system lists the folders that every sandbox shows.
-var system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc/alternatives"}
+var system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives"}
 
 // Grants says, in absolute paths, what servers can reach besides their programs.
 type Grants struct {
@@ -46,10 +48,7 @@ func (e *PlantedError) Error() string {
 // View returns what to show, or a [*PlantedError].
 func (p *Program) View(g Grants) (View, error) {
 	visible, hostile := realPaths(g.Visible), append(realPaths(g.Hostile), g.Hostile...)
-	shown := func(path string) bool {
-		return withinAny(path, system) ||
-			slices.ContainsFunc(visible, func(root string) bool { return p.covers(root, path) })
-	}
+	shown := func(path string) bool { return fspath.WithinAny(path, system) || p.anyCovers(visible, path) }
 	var v View
 	var links []Link
 	for _, n := range p.needs {
@@ -73,15 +72,23 @@ func (p *Program) View(g Grants) (View, error) {
 	v.Reads = outermost(v.Reads)
 	slices.SortFunc(links, func(a, b Link) int { return strings.Compare(a.Path, b.Path) })
 	v.Links = slices.DeleteFunc(slices.Compact(links), func(l Link) bool {
-		return shown(l.Path) || withinAny(l.Path, v.Reads) || withinAny(l.Path, v.Arguments)
+		return shown(l.Path) || fspath.WithinAny(l.Path, v.Reads) || fspath.WithinAny(l.Path, v.Arguments)
 	})
 	return v, nil
 }
 
-// LiesIn reports whether a server could have written any file of the program.
+// Essential returns the program without what it merely could import: the user's
+// editable installs, and node_modules folders further up.
+func (p *Program) Essential() *Program {
+	essential := *p
+	essential.needs = slices.DeleteFunc(slices.Clone(p.needs), func(n need) bool { return n.optional })
+	return &essential
+}
+
+// LiesIn reports whether a server could have written any [Program.Essential] file.
 func (p *Program) LiesIn(hostile []string) bool {
 	return slices.ContainsFunc(p.needs, func(n need) bool {
-		return !n.optional && !n.argument && slices.ContainsFunc(hostile, func(root string) bool { return p.covers(root, n.path) })
+		return !n.optional && !n.argument && p.anyCovers(hostile, n.path)
 	})
 }
 
@@ -89,9 +96,7 @@ func (p *Program) LiesIn(hostile []string) bool {
 func Writable(path, home string, hostile []string) bool {
 	at, err := locate(path, nil)
 	p := Program{home: realPaths([]string{home})[0]}
-	return err == nil && slices.ContainsFunc(at.trail(), func(file string) bool {
-		return slices.ContainsFunc(hostile, func(root string) bool { return p.covers(root, file) })
-	})
+	return err == nil && slices.ContainsFunc(at.trail(), func(file string) bool { return p.anyCovers(hostile, file) })
 }
 
 // planted returns the file by which a server could have steered us to n. It may
@@ -114,7 +119,11 @@ func (p *Program) planted(n need, hostile []string) string {
 // covers reports whether a grant of root shows path: a grant of HOME or above
 // leaves out HOME's dotted entries.
 func (p *Program) covers(root, path string) bool {
-	return within(path, root) && (!within(p.home, root) || !strings.HasPrefix(path, p.home+"/."))
+	return fspath.Within(path, root) && (!fspath.Within(p.home, root) || !strings.HasPrefix(path, p.home+"/."))
+}
+
+func (p *Program) anyCovers(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return p.covers(root, path) })
 }
 
 // realPaths resolves the links of grants. One that a server turned into a link
@@ -135,7 +144,7 @@ func outermost(paths []string) []string {
 	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(a+"/", b+"/") })
 	var kept []string
 	for _, path := range paths {
-		if len(kept) == 0 || !within(path, kept[len(kept)-1]) {
+		if len(kept) == 0 || !fspath.Within(path, kept[len(kept)-1]) {
 			kept = append(kept, path)
 		}
 	}

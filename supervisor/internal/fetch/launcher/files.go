@@ -7,17 +7,12 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // abs resolves a path on the line. The fetch runs in another folder.
-func (l *Line) abs(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(l.Request.Home, rest)
-	} else if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(l.Request.Dir, path)
-}
+func (l *Line) abs(path string) string { return fspath.Abs(path, l.Request.Home, l.Request.Dir) }
 
 // foreign reports whether dir has nothing to do with the line's script, but for the
 // host having started there. What lies in it must not run with that script's grants.
