@@ -3,8 +3,10 @@ package attest
 import (
 	"bytes"
 	"crypto/ed25519"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,7 +23,7 @@ type vectors struct {
 	tools, manifest string
 }
 
-func published(t *testing.T) vectors {
+func published(t testing.TB) vectors {
 	t.Helper()
 	page, err := os.ReadFile("../../../docs/signing.md")
 	must(t, err)
@@ -35,14 +37,14 @@ func published(t *testing.T) vectors {
 	return vectors{ring, Signer{ed25519.NewKeyFromSeed(seed)}, blocks[1][1], blocks[2][1]}
 }
 
-func write(t *testing.T, name, content string) string {
+func write(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	must(t, os.WriteFile(path, []byte(content), 0o755))
 	return path
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -153,4 +155,57 @@ func TestADamagedKeyAmongOthersIsNotSkipped(t *testing.T) {
 	if _, err := ReadKeys(write(t, "two", good+strings.Replace(good, "MC", "!", 1))); err == nil {
 		t.Error("a revocation could be lost unnoticed")
 	}
+}
+
+func TestNeitherKindOfSignaturePassesForTheOther(t *testing.T) {
+	v := published(t)
+	m, err := ParseManifest([]byte(v.manifest))
+	must(t, err)
+	signed, err := signedBytes([]byte(v.manifest))
+	must(t, err)
+	tool := fmt.Sprintf(`{"name":"add","_attestation":{"key_id":%q,"algorithm":"Ed25519","digest":%q,"signature":%q}}`, m.KeyID, signed, m.Signature)
+	if status, _, _ := v.ring.CheckTool([]byte(tool)); status != Bad {
+		t.Errorf("a manifest's signature makes a tool %s", status)
+	}
+	bare := bytes.TrimPrefix(signed, []byte(manifestContext))
+	for _, other := range [][]byte{bare, []byte(digestOf(bare)), []byte(digestOf(signed))} {
+		m.Signature = v.signer.sign(other)
+		if status, _ := v.ring.Check(m, m.Issued); status != Bad {
+			t.Errorf("a signature of %s makes a manifest %s", other, status)
+		}
+	}
+}
+
+func TestARevocationGoesByTheKeyAndNotByItsName(t *testing.T) {
+	v := published(t)
+	tools, err := Tools([]byte(v.tools))
+	must(t, err)
+	byName := bytes.Replace(tools[0], []byte(v.ring[0].ID), []byte("vector"), 1)
+	renamed, namesake := v.ring[0], Signer{ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}.Public()
+	renamed.Name, renamed.Revoked = "leaked", true
+	namesake.Name, namesake.Revoked = "vector", true
+	for want, revoked := range map[Status]Key{Revoked: renamed, Valid: namesake} {
+		for _, ring := range []Keyring{{revoked, v.ring[0]}, {v.ring[0], revoked}} {
+			if got, _, _ := ring.CheckTool(byName); got != want {
+				t.Errorf("with %s revoked it is %s, want %s", revoked.Name, got, want)
+			}
+		}
+	}
+}
+
+func FuzzManifest(f *testing.F) {
+	v := published(f)
+	f.Add(v.manifest)
+	f.Add(strings.Replace(v.manifest, `"tree"`, `"tr\u0065e"`, 1))
+	honest, err := ParseManifest([]byte(v.manifest))
+	must(f, err)
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := ParseManifest([]byte(text))
+		if status, _ := v.ring.Check(m, honest.Issued); err != nil || status != Valid {
+			return
+		}
+		if m.text, m.Signature = honest.text, honest.Signature; !reflect.DeepEqual(m, honest) {
+			t.Errorf("the key never signed %+v", m)
+		}
+	})
 }

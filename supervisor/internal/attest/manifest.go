@@ -31,7 +31,7 @@ type Manifest struct {
 	KeyID          string          `json:"key_id"`
 	Signature      string          `json:"signature,omitempty"`
 
-	signed []byte // as it was read
+	text []byte // the signature is over this, and not over the fields
 }
 
 // Sign returns the manifest's file.
@@ -42,12 +42,13 @@ func (m *Manifest) Sign(s Signer, issued, expires time.Time) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.signed, err = signedBytes(text); err != nil {
+	signed, err := signedBytes(text)
+	if err != nil {
 		return nil, err
 	}
-	m.Signature = s.sign(m.signed)
-	text, err = json.Marshal(m, jsontext.WithIndent("  "))
-	return append(text, '\n'), err
+	m.Signature = s.sign(signed)
+	m.text, err = json.Marshal(m, jsontext.WithIndent("  "))
+	return append(m.text, '\n'), err
 }
 
 func signedBytes(manifest []byte) ([]byte, error) {
@@ -63,24 +64,32 @@ func signedBytes(manifest []byte) ([]byte, error) {
 // ParseManifest refuses members that it does not know: one may be a condition.
 func ParseManifest(text []byte) (m Manifest, err error) {
 	err = json.Unmarshal(text, &m, json.RejectUnknownMembers(true))
-	var head struct {
-		Version int `json:"version"`
+	if err != nil {
+		var head struct {
+			Version int `json:"version"`
+		}
+		_ = json.Unmarshal(text, &head) // a later version may have other members
+		m.Version = head.Version
 	}
-	switch _ = json.Unmarshal(text, &head); { // err says what is wrong
-	case head.Version > version:
+	switch {
+	case m.Version > version:
 		return m, errors.New("it is for a newer stockade: upgrade this one")
 	case err != nil:
 		return m, fmt.Errorf("it is not a manifest: %w", err)
 	case m.Version != version || m.Program == "" || m.Tree == "" || m.Expires.IsZero() || m.KeyID == "" || m.Signature == "":
 		return m, errors.New("it is not a manifest: one has version, program, tree, expires, key_id and signature")
 	}
-	m.signed, err = signedBytes(text)
-	return m, err
+	m.text = text
+	return m, nil
 }
 
 // Check verifies a manifest as of now.
 func (ring Keyring) Check(m Manifest, now time.Time) (Status, Key) {
-	status, key := ring.check(m.KeyID, m.signed, m.Signature)
+	signed, err := signedBytes(m.text)
+	if err != nil {
+		return Malformed, Key{}
+	}
+	status, key := ring.check(m.KeyID, signed, m.Signature)
 	if status == Valid && !now.Before(m.Expires) {
 		status = Expired
 	}

@@ -115,9 +115,9 @@ func (r Root) each(folder string, extensions []string, visit func(path string) e
 func Stamp(roots ...Root) string {
 	var stamp strings.Builder
 	note := func(path string) error {
-		// Not its size and mtime, which a reproducible package can leave the same.
+		// A reproducible package can leave the mtime as it was, and two writes can share a ctime.
 		if stat := new(syscall.Stat_t); syscall.Stat(path, stat) == nil {
-			fmt.Fprintln(&stamp, path, stat.Ino, stat.Ctim)
+			fmt.Fprintln(&stamp, path, stat.Ino, stat.Ctim, stat.Size)
 		}
 		return nil
 	}

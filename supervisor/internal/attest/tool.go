@@ -104,6 +104,7 @@ func (ring Keyring) CheckTool(tool []byte) (Status, Key, interpose.Coverage) {
 	case status != Valid:
 		return status, key, ""
 	case text("algorithm") != algorithm || len(fields) != 4: // a further member would be unsigned text
+		return Bad, key, ""
 	case digest == members.digest(false):
 		return Valid, key, interpose.CoversWhole
 	case digest == members.digest(true):
