@@ -129,6 +129,26 @@ func TestAdmit(t *testing.T) {
 	}
 }
 
+func TestImageRules(t *testing.T) {
+	f := floorOf(t, `
+		allow = [{package = "image:corp.test:5000/*"}, {package = "image:mcp/*"}, {package = "image:docker.io/own/a"}, {package = "image:pinned", versions = "1"}]
+		deny = [{package = "image:mcp/old"}, {package = "image:docker.io/library/node"}, {package = "image:mcp/aged", versions = "<2"}]`)
+	for want, images := range map[string]string{
+		"":       "corp.test:5000/a corp.test:5000/mcp/old mcp/git docker.io/own/a",
+		"allow":  "corp.test/a corp.test:5000.other.test/a other.test/mcp/old own/a pinned other.test/node",
+		"deny 1": "mcp/old docker.io/mcp/old index.docker.io/mcp/old",
+		"deny 2": "node library/node docker.io/node docker.io/library/node",
+		"deny 3": "mcp/aged",
+	} {
+		for image := range strings.FieldsSeq(images) {
+			p := Program{Package: "image:" + image, Mentions: []Mention{{Package: "image:" + image}}}
+			if got := append(f.Admit(p), Breach{})[0].Rule; got != want {
+				t.Errorf("%s breaks %q, want %q", image, got, want)
+			}
+		}
+	}
+}
+
 func TestWhatABoundPermits(t *testing.T) {
 	home := followed(t.TempDir())
 	for link, target := range map[string]string{"src/out": "/etc", "docs": "/var"} {

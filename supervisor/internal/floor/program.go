@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"stockade/profiles"
+	"stockade/supervisor/internal/fspath"
 )
 
 // A Program is what is known of the code that a command runs. The server's name
@@ -65,7 +66,7 @@ func (r rule) vouches(p Program) bool {
 // suspects reports whether p may be what the rule names.
 func (r rule) suspects(p Program) bool {
 	mentioned := r.pkg == "" || slices.ContainsFunc(p.Mentions, func(m Mention) bool {
-		return r.namesPackage(m.Package) && r.namesVersion(m.Version, !p.Unread)
+		return r.mayName(m.Package) && r.namesVersion(m.Version, !p.Unread)
 	})
 	return mentioned && r.namesPath(p.Place) && (r.digest == "" || r.digest == p.Digest)
 }
@@ -74,12 +75,31 @@ func (r rule) namesPackage(name string) bool {
 	return r.pkg == "" || profiles.Globs{profiles.PackageKey(r.pkg)}.Match(profiles.PackageKey(name))
 }
 
+// mayName also takes the short name of an image for Docker Hub's. Only a deny
+// rule may: podman can be set to look a short name up elsewhere.
+func (r rule) mayName(name string) bool {
+	short, isImage := strings.CutPrefix(name, "image:")
+	for _, prefix := range []string{"index.docker.io/", "docker.io/", "library/"} {
+		short = strings.TrimPrefix(short, prefix)
+	}
+	host, _, nested := strings.Cut(short, "/")
+	if !isImage || nested && (host == "localhost" || strings.ContainsAny(host, ".:")) {
+		return r.namesPackage(name)
+	}
+	full := short
+	if !nested {
+		full = "library/" + short
+	}
+	return slices.ContainsFunc([]string{short, full, "docker.io/" + short, "docker.io/" + full, "index.docker.io/" + full},
+		func(spelling string) bool { return r.namesPackage("image:" + spelling) })
+}
+
 func (r rule) namesVersion(version string, inDoubt bool) bool {
 	return r.versions == nil || slices.ContainsFunc(r.versions, func(s span) bool { return s.holds(version, inDoubt) })
 }
 
 func (r rule) namesPath(path string) bool {
-	return r.path == "" || path != "" && within(path, anchored(filepath.Clean(r.path)))
+	return r.path == "" || path != "" && fspath.Within(path, anchored(filepath.Clean(r.path)))
 }
 
 // Admit returns the breach that keeps a program from starting, if there is one.

@@ -2,40 +2,53 @@ package launcher
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"stockade/supervisor/internal/program"
 )
 
-// containerSwitches are the long flags of `docker run` and `podman run` that take no value.
-const containerSwitches = "--rm --interactive --tty --init --detach --privileged --read-only --publish-all --quiet " +
-	"--no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --replace --env-host --no-hosts --rmi"
+// containerSwitches are the flags of docker, podman and nerdctl, and of their
+// run commands, that take no value.
+const (
+	containerLetters  = "itdqPDr"
+	containerSwitches = "--debug --debug-full --tls --tlsverify --remote --noout --syslog --transient-store --insecure-registry " +
+		"--rm --interactive --tty --init --detach --privileged --read-only --publish-all --quiet --no-healthcheck --oom-kill-disable " +
+		"--sig-proxy --disable-content-trust --use-api-socket --replace --env-host --no-hosts --no-hostname --rmi --http-proxy " +
+		"--passwd --read-only-tmpfs --rootfs --tls-verify --unsetenv-all"
+)
 
 // container names a `docker run` line after its image, so that two images do not
 // pass for one program.
 func (l *Line) container(args []string) {
 	l.Container = true
-	start := slices.Index(args, "run")
-	if start < 0 || slices.Contains(args[:start], "compose") || slices.Contains(args[:start], "mcp") {
+	subcommand, args := firstOperand(args)
+	if subcommand == "container" {
+		subcommand, args = firstOperand(args)
+	}
+	image, _ := firstOperand(args)
+	if subcommand != "run" || image == "" {
 		return
 	}
-	for i := start + 1; i < len(args); i++ {
-		arg := args[i]
-		if !strings.HasPrefix(arg, "-") {
-			image, _, _ := strings.Cut(arg, "@")
-			dir, name := path.Split(image)
-			name, _, _ = strings.Cut(name, ":")
-			l.Name, l.Identity = program.NameOfPath(dir+name, ""), "image:"+dir+name
-			return
-		}
-		// Of "-it", "-ie" and "-eA=b", only the second is followed by its value.
-		takesValue := len(strings.TrimLeft(arg[1:], "itdqP")) == 1
-		if strings.HasPrefix(arg, "--") {
-			takesValue = !strings.Contains(arg, "=") && !listed(containerSwitches, arg)
-		}
-		if takesValue {
+	image, _, _ = strings.Cut(image, "@")
+	dir, name := path.Split(image)
+	name, _, _ = strings.Cut(name, ":")
+	l.Name, l.Identity = program.NameOfPath(dir+name, ""), "image:"+dir+name
+}
+
+// firstOperand returns the first word that is neither a container engine's flag
+// nor the value of one, and the words after it.
+func firstOperand(args []string) (string, []string) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case !strings.HasPrefix(arg, "-"):
+			return arg, args[i+1:]
+		case strings.HasPrefix(arg, "--"):
+			if arg != "--" && !strings.Contains(arg, "=") && !listed(containerSwitches, arg) {
+				i++
+			}
+		case len(strings.TrimLeft(arg[1:], containerLetters)) == 1: // "-ie", but neither "-it" nor "-eA=b"
 			i++
 		}
 	}
+	return "", nil
 }

@@ -94,14 +94,7 @@ func Parse(req program.Request, granted []string) (*Line, error) {
 		return nil, nil
 	}
 	l := &Line{Request: inner, Set: set, placed: inner.Dir != req.Dir}
-	for _, pair := range slices.Concat(granted, set) {
-		name, _, _ := strings.Cut(pair, "=")
-		if value := inner.Getenv(name); value != "" && choosesRegistry(name) {
-			l.Sources = append(l.Sources, name+"="+withoutUser(value))
-		}
-	}
-	slices.Sort(l.Sources)
-	l.Sources = slices.Compact(l.Sources)
+	l.Sources = sources(slices.Concat(granted, set), inner.Getenv)
 	name, args := filepath.Base(inner.Argv[0]), inner.Argv[1:]
 	var is bool
 	var err error
@@ -133,29 +126,6 @@ func Buried(req program.Request) string {
 		}
 	}
 	return ""
-}
-
-func choosesRegistry(variable string) bool {
-	return (isManagers(variable) || variable == "XDG_CONFIG_HOME") && !mentions(variable, credentialWords) &&
-		mentions(variable, "REGISTRY INDEX LINKS USERCONFIG GLOBALCONFIG PREFIX CONFIG_FILE CONFIG_HOME NO_CONFIG")
-}
-
-// HoldsToken reports whether a variable gives a package manager its credentials.
-// An entry sets those for the fetch, and not for the server.
-func HoldsToken(variable, value string) bool {
-	return isManagers(variable) && (mentions(variable, credentialWords) || withoutUser(value) != value)
-}
-
-const credentialWords = "PASSWORD USERNAME AUTH TOKEN"
-
-func isManagers(variable string) bool {
-	return slices.ContainsFunc([]string{"NPM_CONFIG_", "PNPM_CONFIG_", "BUN_CONFIG_", "UV_", "PIP_"}, func(prefix string) bool {
-		return strings.HasPrefix(strings.ToUpper(variable), prefix)
-	})
-}
-
-func mentions(variable, words string) bool {
-	return slices.ContainsFunc(strings.Fields(words), func(word string) bool { return strings.Contains(strings.ToUpper(variable), word) })
 }
 
 // Key stands for what is wanted. It leaves passwords out, so that a new one
@@ -225,16 +195,6 @@ func (l *Line) aboutScript(extensions string) bool {
 		}
 	}
 	return false
-}
-
-// withoutUser drops the user and password of each URL in text.
-func withoutUser(text string) string {
-	parts := strings.Split(text, "://")
-	for i := 1; i < len(parts); i++ {
-		authority := parts[i][:strings.IndexAny(parts[i]+"/", "/ ")]
-		parts[i] = parts[i][strings.LastIndex(authority, "@")+1:]
-	}
-	return strings.Join(parts, "://")
 }
 
 // madeOf reports whether s is not empty and holds only letters, digits and extra.

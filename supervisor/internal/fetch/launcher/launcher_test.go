@@ -77,6 +77,9 @@ var lines = map[string]string{
 
 	"docker run -i --rm -e A -v /a:/b x.test:5000/a/b:1 c": "container image:x.test:5000/a/b",
 	"podman run -it --name=n a@sha256:00":                  "container image:a",
+	"docker --context run container run -i -- a b":         "container image:a",
+	"podman --remote run --tls-verify a b":                 "container image:a",
+	"docker exec -i a npm run start":                       "container",
 	"docker compose run a":                                 "container",
 
 	"npm start": "no launcher", "pnpm exec a": "no launcher", "bun server.ts": "no launcher", "uv pip list": "no launcher", "node npx": "no launcher",
@@ -205,6 +208,28 @@ func TestHoldsToken(t *testing.T) {
 	} {
 		if name, value, _ := strings.Cut(pair, "="); HoldsToken(name, value) != want {
 			t.Errorf("%s: want %v", pair, want)
+		}
+	}
+}
+
+func TestAnEnvFileCannotSwell(t *testing.T) {
+	file := filepath.Join(t.TempDir(), ".env")
+	for text, want := range map[string]string{
+		"\ufeffH=a\r\nPATH=/x\r\nURL=\"$H:${H}\"\r\nW='$H'\r\n": "[H=a URL=a:a W=$H]",
+		"A=x\n" + strings.Repeat("A=$A$A\n", 24):                "too large",
+		strings.Repeat("A=x #$A$A #\n", 24):                     "too large",
+		`A="x" ` + strings.Repeat(`A="$A$A" `, 24):              "too large",
+	} {
+		if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		l, err := Parse(request("/nowhere", "uvx", "--env-file", file, "a"), nil)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(l.Loaded)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%.30q: %.200s", text, got)
 		}
 	}
 }

@@ -25,31 +25,25 @@ var nodeFlags = flags{
 	alsoValued: isNodeSource,
 }
 
-func (l *Line) node(launcher string, args []string) (bool, error) {
-	options, rest, is, err := nodeFlags.after(args, map[string][]string{"npm": {"exec", "x"}, "pnpm": {"dlx"}, "bun": {"x"}}[launcher]...)
-	if !is {
-		return false, nil
-	}
+// nodeWords splits a line into the launcher's options and what it is to run. It
+// reports false for another subcommand, such as `npm start`.
+func nodeWords(launcher string, args []string) (options []option, rest []string, is bool, err error) {
+	options, rest, is, err = nodeFlags.after(args, map[string][]string{"npm": {"exec", "x"}, "pnpm": {"dlx"}, "bun": {"x"}}[launcher]...)
 	if i := slices.Index(rest, "--"); launcher == "npm" && i > 0 && !slices.Contains(args[:len(args)-len(rest)], "--") {
 		// Unlike npx, npm exec takes flags for its own until "--".
-		var more []option
-		var between []string
-		more, between, err = nodeFlags.read(rest[1:i])
-		options, rest = append(options, more...), slices.Concat(rest[:1], between, rest[i+1:])
+		more, between, err := nodeFlags.read(rest[1:i])
+		return append(options, more...), slices.Concat(rest[:1], between, rest[i+1:]), true, err
 	}
-	if err != nil {
-		return true, err
-	}
-	l.Tool = map[string]Tool{"npx": NPM, "npm": NPM, "pnpx": PNPM, "pnpm": PNPM, "bunx": Bun, "bun": Bun}[launcher]
-	project, ownRegistry, mayFetch := l.Request.Dir, true, true
+	return options, rest, is, err
+}
+
+// nodeOptions applies the options that say what is fetched, and how it runs.
+func (l *Line) nodeOptions(options []option) (ownRegistry, mayFetch bool) {
+	ownRegistry, mayFetch = true, true
 	for _, o := range options {
 		switch {
 		case o.name == "--package":
 			l.Specs = append(l.Specs, l.nodeSpec(o.value))
-		case o.name == "--call":
-			rest = []string{"sh", "-c", o.value}
-		case o.name == "--prefix":
-			project, l.placed = l.abs(o.value), true
 		case o.name == "--no" || o.name == "--no-install" || o == option{"--yes", "false"}:
 			mayFetch = false
 		case o.name == "--bun":
@@ -61,6 +55,23 @@ func (l *Line) node(launcher string, args []string) (bool, error) {
 		case listed(nodePassed, o.name) && l.Tool == NPM:
 			l.Options = append(l.Options, o.String())
 		}
+	}
+	return ownRegistry, mayFetch
+}
+
+func (l *Line) node(launcher string, args []string) (bool, error) {
+	options, rest, is, err := nodeWords(launcher, args)
+	if !is || err != nil {
+		return is, err
+	}
+	l.Tool = map[string]Tool{"npx": NPM, "npm": NPM, "pnpx": PNPM, "pnpm": PNPM, "bunx": Bun, "bun": Bun}[launcher]
+	ownRegistry, mayFetch := l.nodeOptions(options)
+	project := l.Request.Dir
+	if dir, ok := value(options, "--prefix"); ok {
+		project, l.placed = l.abs(dir), true
+	}
+	if call, ok := value(options, "--call"); ok {
+		rest = []string{"sh", "-c", call}
 	}
 	if len(rest) == 0 || rest[0] == "" {
 		return true, errors.New("the line names nothing to run")

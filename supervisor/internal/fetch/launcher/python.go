@@ -2,12 +2,8 @@ package launcher
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"github.com/joho/godotenv"
 )
 
 // pythonSources choose where packages come from (a file of requirements can name
@@ -33,18 +29,18 @@ var (
 )
 
 func (l *Line) python(launcher string, args []string) (bool, error) {
-	l.Tool = UV
-	options, rest, is, err := uvFlags.after(args)
+	tool, known, subcommand := UV, uvFlags, []string(nil)
 	switch launcher {
 	case "pipx":
-		l.Tool = Pip
-		options, rest, is, err = pipxFlags.after(args, "run")
+		tool, known, subcommand = Pip, pipxFlags, []string{"run"}
 	case "uv":
-		if options, rest, is, err = uvFlags.after(args, "tool run"); !is {
-			return l.uvRun(args)
-		}
+		subcommand = []string{"tool run"}
 	}
-	if !is || err != nil {
+	l.Tool = tool
+	options, rest, is, err := known.after(args, subcommand...)
+	if !is && launcher == "uv" {
+		return l.uvRun(args)
+	} else if !is || err != nil {
 		return is, err
 	}
 	ownRegistry, err := l.pythonOptions(options, rest)
@@ -111,26 +107,6 @@ func (l *Line) pythonOptions(options []option, rest []string) (ownRegistry bool,
 		}
 	}
 	return ownRegistry, nil
-}
-
-// loadEnv reads --env-file. A server may have written the file, so it sets none
-// of the variables that stockade itself acts on.
-func (l *Line) loadEnv(file string) error {
-	text, err := readFile(file)
-	if err != nil {
-		return fmt.Errorf("--env-file: %w", err)
-	}
-	values, err := godotenv.Unmarshal(text)
-	if err != nil { // its message quotes the file
-		return fmt.Errorf("%q is not made of NAME=VALUE lines", file)
-	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		ours := func(part string) bool { return strings.Contains(strings.ToUpper(name), part) }
-		if !listed("PATH HOME USER", name) && !slices.ContainsFunc([]string{"PROXY", "CERT", "CA_BUNDLE", "CAINFO"}, ours) {
-			l.Loaded = append(l.Loaded, name+"="+values[name])
-		}
-	}
-	return nil
 }
 
 // splitRequirements splits "a,b[x,y]>=1,<2" before each name.
