@@ -73,10 +73,52 @@ func TestAManifestOfAPackageHoldsForAnotherUser(t *testing.T) {
 	wantText(t, message, "changed since they were fetched", "doctor --repair")
 }
 
+func TestAManifestOfAPythonPackageHoldsForAnotherUser(t *testing.T) {
+	signer := pythonRig(t, "")
+	r := signer.another()
+	admin := r.Administered()
+	admin.Policy("self_approval = false\nallow = [{signed = true}]")
+	signer.MustRun("keygen", "team")
+	admin.WriteFile("keys/team.pub", signer.ReadFile(filepath.Join(signer.Dir, "team.pub")))
+	manifest := signer.MustRun(words("sign", "--key team.key -- uvx Demo_Server")...)
+	if got := manifest.Get("[program,program_version]").Raw; got != `["pypi:demo-server","1.0"]` {
+		t.Errorf("it is about %s", got)
+	}
+	admin.WriteFile("manifests/demo.json", manifest.Stdout)
+	r.serve("uvx demo-server").want(helped, "helped").Close()
+
+	// The same version with another dependency is another tree.
+	r.add(wheel("helper", "2.0", `word = "newer"`))
+	message, _ := r.refused("--name later -- uvx demo-server==1.0", "floor_refused")
+	wantText(t, message, "rule allow", "about other files")
+}
+
+func TestTheFloorGoesByImage(t *testing.T) {
+	r := newRig(t, "")
+	r.Administered().Policy(`
+		allow = [{package = "image:mcp/*"}, {package = "image:corp.test/*"}]
+		deny = [{package = "image:mcp/old"}]
+		grant = [{package = "image:mcp/notes", settings.backend = "none"}]
+		cap.net = []`)
+	docker := r.WriteFile("bin/docker", "#!/bin/sh\nexec "+r.WriteFile("image.js", puppet.NodeEvaluator()))
+	r.serve(docker+" run -i --rm mcp/notes:1").want("6*7", "42")
+	for line, rule := range map[string]string{
+		"run -i other/notes mcp/notes": "allow",
+		"exec -i other run mcp/notes":  "allow",
+		"run -i docker.io/mcp/old:2":   "deny 1",
+		"run -i corp.test/a":           "cap.net", // allowed, but not outside a sandbox
+	} {
+		message, _ := r.refused("--backend none -- "+docker+" "+line, "floor_refused")
+		wantText(t, message, "rule "+rule)
+	}
+}
+
 // another returns a second user of the same registry, with a cache of their own.
 func (r *rig) another() *rig {
 	other := &rig{harness.NewUser(r.t), r.registry, r.t}
 	other.Env = append(other.Env, "NPM_CONFIG_GLOBALCONFIG=/dev/null")
-	other.WriteFile(".npmrc", r.ReadFile(".npmrc"))
+	for _, file := range []string{".npmrc", ".config/uv/uv.toml"} {
+		other.WriteFile(file, r.ReadFile(file))
+	}
 	return other
 }

@@ -50,6 +50,19 @@ urllib.request.urlopen("%s/files/saw-%%s" %% os.path.exists(os.environ["HOME"] +
 	}
 }
 
+// The tree digest leaves the links in bin out, so one of a package's making would run unsigned code.
+func TestABuildCannotRewireItsEnvironment(t *testing.T) {
+	r := pythonRig(t, "")
+	source := sourcePackage()
+	source["backend.py"] += fmt.Sprintf(`import glob, os
+for bin in glob.glob(%q):
+    os.path.lexists(bin + "/json.py") or os.symlink("activate.py", bin + "/json.py")
+`, r.Home+"/.cache/stockade/trees/*/files/bin")
+	r.add("built-1.0.tar.gz", tarball(source.under("built-1.0")))
+	message, _ := r.refused("uvx built", "fetch_failed")
+	wantText(t, message, "the links in its environment")
+}
+
 // letAServerWrite makes a folder one that a server could have filled.
 func (r *rig) letAServerWrite(dir string) {
 	r.MustRun(r.Puppet(puppet.Script{}).Under("inspect", "--name", "editor", "--write", dir)...)

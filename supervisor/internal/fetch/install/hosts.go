@@ -20,8 +20,10 @@ func hostsOf(spec launcher.Spec) (hosts []profiles.HostGrant) {
 	if owner, repo, _ := strings.Cut(strings.TrimPrefix(text, "github:"), "/"); launcher.IsNodeName(owner) && repo != "" {
 		text = "https://github.com/"
 	}
-	if i := strings.Index(text, "http"); i >= 0 && strings.Contains(text, "://") {
-		hosts = profiles.HostsIn(text[i:])
+	if before, _, isURL := strings.Cut(text, "://"); isURL { // "NAME @ " or "git+" may come first
+		if url := text[strings.LastIndexAny(before, "@+ ")+1:]; strings.HasPrefix(url, "http") {
+			hosts = profiles.HostsIn(url)
+		}
 	}
 	if slices.Contains(hosts, profiles.HostGrant{Host: "github.com", Port: 443}) {
 		hosts = append(hosts, profiles.HostGrant{Host: "codeload.github.com", Port: 443}) // its archives

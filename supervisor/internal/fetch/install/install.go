@@ -24,6 +24,9 @@ import (
 	"stockade/supervisor/internal/fetch/trees"
 )
 
+// Patience bounds a whole installation.
+const Patience = 15 * time.Minute
+
 // A Job is one installation. It holds nothing of the server's.
 type Job struct {
 	launcher.Want
@@ -121,24 +124,7 @@ func (in *installer) read(name string) string {
 	return string(data)
 }
 
-// checkNoCredentials fails if a "file:" dependency made the manager copy its own
-// settings into the tree, where the server would find them.
-func (in *installer) checkNoCredentials() error {
-	if !in.Registry.Credentials {
-		return nil
-	}
-	return fs.WalkDir(in.files.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() {
-			return err
-		}
-		for file, text := range in.Registry.Private.Files {
-			if d.Name() == filepath.Base(file) && in.read(name) == text {
-				return Failure("a dependency tried to copy the registry's credentials into the package, so it was discarded")
-			}
-		}
-		return nil
-	})
-}
+func globIn(root *os.Root, pattern string) ([]string, error) { return fs.Glob(root.FS(), pattern) }
 
 // validVersion keeps a package's claim short and plain enough to show anywhere.
 func validVersion(version string) string {
@@ -147,6 +133,3 @@ func validVersion(version string) string {
 	}
 	return version
 }
-
-// Patience bounds a whole installation.
-const Patience = 15 * time.Minute

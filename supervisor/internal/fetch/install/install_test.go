@@ -3,8 +3,10 @@ package install
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/registry"
@@ -15,6 +17,8 @@ func TestOnlyTheLineNamesAnotherHost(t *testing.T) {
 	for text, want := range map[string]string{
 		"git+https://me:pw@x.test:8443/a.git": "[x.test:8443]",
 		"a @ https://x.test/a.whl":            "[x.test]",
+		"httpx @ git+https://x.test/a":        "[x.test]",
+		"mcp-http@https://x.test/a.tgz":       "[x.test]",
 		"github:a/b#main":                     "[github.com codeload.github.com]",
 		"a/b":                                 "[github.com codeload.github.com]",
 		"/home/a/b":                           "[]",
@@ -54,18 +58,44 @@ func TestWhatEachStepIsGiven(t *testing.T) {
 	}
 }
 
-func TestATreeThatHoldsTheSettingsIsRefused(t *testing.T) {
-	root, err := os.OpenRoot(t.TempDir())
+func TestATreeThatHoldsCredentialsIsRefused(t *testing.T) {
+	const key, certificate, ca = "-----BEGIN PRIVATE KEY-----", "-----BEGIN CERTIFICATE-----", "a CA, and no PRIVATE KEY"
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"key": {Data: []byte(key)}, "cert": {Data: []byte(certificate)}, "ca": {Data: []byte(ca)}, "tree/a/file": {},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	root, err := os.OpenRoot(dir + "/tree")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer root.Close()
 	in := &installer{files: root}
-	in.Registry = registry.Settings{Credentials: true, Private: registry.Config{Files: map[string]string{".npmrc": "_auth=SECRET\n"}}}
-	for text, refused := range map[string]bool{"_auth=SECRET\n": true, "a package's own": false} {
-		if err := root.WriteFile(".npmrc", []byte(text), 0o644); err != nil || (in.checkNoCredentials() != nil) != refused {
+	in.Registry.Public = registry.Config{Files: map[string]string{"plain": "registry=x"}, Read: []string{dir + "/ca"}}
+	in.Registry.Private = registry.Config{
+		Files: map[string]string{".npmrc": "_auth=SECRET\n", "plain": "registry=x"}, Read: []string{dir + "/key", dir + "/cert", dir + "/ca"},
+	}
+	for text, refused := range map[string]bool{"_auth=SECRET\n": true, key: true, "_auth=ITS OWN": false, "registry=x": false, certificate: false, ca: false} {
+		if err := root.WriteFile("a/file", []byte(text), 0o644); err != nil || (in.checkNoCredentials() != nil) != refused {
 			t.Errorf("with %q, want refused=%v (%v)", text, refused, err)
 		}
+	}
+}
+
+func TestNoStepSeesTheUsersEditableInstalls(t *testing.T) {
+	home, _ := filepath.EvalSymlinks(t.TempDir())
+	if err := os.CopyFS(home, fstest.MapFS{
+		"py/bin/python3": {Mode: 0o755}, "py/lib/python3/os.py": {}, "src/pyproject.toml": {}, "src/sitecustomize.py": {},
+		"py/lib/python3/site-packages/own.pth": {Data: []byte(home + "/src")},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	in := &installer{tree: &trees.Tree{Files: "/tree"}, work: "/work", private: "/private"}
+	in.Home, in.Runtimes = home, []string{home + "/py/bin/python3"}
+	plan, err := in.plan(step{access: private, argv: []string{"/bin/true"}})
+	if shown := fmt.Sprint(plan.Program); err != nil || !strings.Contains(shown, home+"/py/lib") || strings.Contains(shown, home+"/src") {
+		t.Errorf("it shows %s, %v", shown, err)
 	}
 }
 

@@ -3,14 +3,11 @@ package install
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"stockade/supervisor/internal/fetch/launcher"
 )
@@ -22,10 +19,14 @@ func (in *installer) python(ctx context.Context) (err error) {
 	if in.tree.Runtime, err = filepath.EvalSymlinks(in.venvPython()); err != nil {
 		return err
 	}
+	wiring := in.venvWiring()
 	if len(in.Specs) > 0 || in.Project != nil || slices.ContainsFunc(in.Options, isRequirements) {
 		if err := in.fillVenv(ctx); err != nil {
 			return err
 		}
+	}
+	if !maps.Equal(wiring, in.venvWiring()) {
+		return Failure("a package changed pyvenv.cfg or the links in its environment's bin folder, so it was discarded")
 	}
 	in.describePython()
 	return in.compile(ctx)
@@ -76,14 +77,6 @@ func (in *installer) fillVenv(ctx context.Context) error {
 		return failure + "; if the project has its own index, a workspace or dynamic metadata, run `uv sync` in it once"
 	}
 	return err
-}
-
-// setsBuildVariables reports a project that could undo what stops a build in a private step.
-func (in *installer) setsBuildVariables() bool {
-	var file struct {
-		Tool map[string]map[string]any `toml:"tool"`
-	}
-	return toml.Unmarshal([]byte(in.Project["pyproject.toml"]), &file) != nil || file.Tool["uv"]["extra-build-variables"] != nil
 }
 
 // askPython learns the index's hosts from one wheel. Where the line names no
@@ -192,46 +185,3 @@ func (in *installer) installWithPip(ctx context.Context, a access, options, requ
 	}
 	return in.run(ctx, step{access: scripts, argv: append(in.pip("--python="+in.venvPython(), "install", "--no-index", "--no-deps", "--no-compile"), files...)})
 }
-
-// exportProject turns a copy of the project's manifest and lock into requirements.
-// Their hashes keep a namesake from standing in for a package of the project's own index.
-func (in *installer) exportProject(ctx context.Context, a access) (string, error) {
-	dir, err := os.MkdirTemp(in.work, "project")
-	if err != nil {
-		return "", err
-	}
-	for name, text := range in.Project {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			return "", err
-		}
-	}
-	file := filepath.Join(dir, "requirements.txt")
-	export := in.uv(a, "export", "--quiet", "--project="+dir, "--no-emit-project", "--no-header", "--output-file="+file)
-	options := slices.DeleteFunc(unique(in.config(a).Options, export), isRequirements)
-	return file, in.run(ctx, step{access: a, argv: slices.Concat(export, options, in.ProjectOptions)})
-}
-
-// registerProject lets a project that is imported from its folder look its own version up.
-func (in *installer) registerProject() error {
-	var file struct {
-		Project struct{ Name, Version string }
-	}
-	_ = toml.Unmarshal([]byte(in.Project["pyproject.toml"]), &file) // uv has accepted it
-	sites, _ := globIn(in.files, "lib/*/site-packages")
-	name, version := launcher.NormalName(file.Project.Name), validVersion(file.Project.Version)
-	if len(sites) == 0 || name == "" || version == "" {
-		return nil
-	}
-	dir := fmt.Sprintf("%s/%s-%s.dist-info", sites[0], strings.ReplaceAll(name, "-", "_"), version)
-	if err := in.files.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	metadata, err := in.files.OpenFile(dir+"/METADATA", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(metadata, "Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
-	return errors.Join(err, metadata.Close())
-}
-
-func globIn(root *os.Root, pattern string) ([]string, error) { return fs.Glob(root.FS(), pattern) }

@@ -12,6 +12,20 @@ import (
 	"stockade/supervisor/internal/fetch/trees"
 )
 
+// venvWiring returns what tells a virtual environment which code to start with:
+// pyvenv.cfg and the links in bin. The tree digest leaves those out, as they name
+// this machine's paths, so no package may have a say in them.
+func (in *installer) venvWiring() map[string]string {
+	wiring := map[string]string{"pyvenv.cfg": in.read("pyvenv.cfg")}
+	names, _ := globIn(in.files, "bin/*")
+	for _, name := range names {
+		if target, err := in.files.Readlink(name); err == nil {
+			wiring[name] = target
+		}
+	}
+	return wiring
+}
+
 // describePython records each package that was asked for, from the installer's own files.
 func (in *installer) describePython() {
 	dists, _ := globIn(in.files, "lib/*/site-packages/*.dist-info")

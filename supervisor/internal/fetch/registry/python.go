@@ -33,10 +33,9 @@ func (r *reader) pip() {
 
 // pythonFile copies a uv.toml or pip.conf.
 func (r *reader) pythonFile(name, text string) {
-	for line := range strings.Lines(text) {
-		key, value := setting(withoutComment(line))
-		switch key = strings.ReplaceAll(key, "_", "-"); {
-		case isComment(line), key == "publish-url", key == "check-url", strings.HasSuffix(key, "-mirror"), key == "cache-dir", key == "keyring-provider":
+	for _, e := range pythonEntries(text) {
+		switch key, value := e.key, strings.Trim(strings.TrimSpace(e.value), `"'`); {
+		case key == "publish-url", key == "check-url", strings.HasSuffix(key, "-mirror"), key == "cache-dir", key == "keyring-provider":
 		case key == "proxy":
 			r.proxy("HTTP_PROXY", value)
 			r.proxy("HTTPS_PROXY", value)
@@ -44,13 +43,40 @@ func (r *reader) pythonFile(name, text string) {
 			r.proxy(strings.ToUpper(strings.ReplaceAll(key, "-", "_")), strings.NewReplacer(`"`, "", "[", "", "]", "", " ", "").Replace(value))
 		case key == "client-cert":
 			r.showKey(value)
-			r.Private.add(name, line)
+			r.Private.add(name, e.text)
 		default:
 			r.folders(key, value)
-			r.Private.add(name, line)
-			r.Public.add(name, r.scan(withoutComment(line)))
+			r.Private.add(name, e.text)
+			r.Public.add(name, r.scan(e.bare))
 		}
 	}
+}
+
+// An entry is a heading, or a setting with all of its lines.
+type entry struct {
+	key, value string
+	text, bare string // as written, and without comments
+}
+
+// pythonEntries knows "key = value", and pip's "key: value".
+func pythonEntries(text string) (entries []entry) {
+	for line := range strings.Lines(text) {
+		if isComment(line) {
+			continue
+		}
+		line = strings.TrimSuffix(line, "\n")
+		value := strings.TrimSpace(withoutComment(line))
+		at := strings.IndexFunc(value, func(c rune) bool { return strings.ContainsRune(`=:/{`, c) })
+		if at > 0 && (value[at] == '=' || value[at] == ':' && !strings.HasPrefix(value[at:], "://")) {
+			entries = append(entries, entry{key: strings.ReplaceAll(strings.TrimSpace(value[:at]), "_", "-")})
+			value = value[at+1:]
+		} else if len(entries) == 0 || strings.HasPrefix(value, "[") {
+			entries = append(entries, entry{})
+		}
+		e := &entries[len(entries)-1]
+		e.value, e.text, e.bare = e.value+" "+value, e.text+line+"\n", e.bare+withoutComment(line)+"\n"
+	}
+	return entries
 }
 
 func (r *reader) credentials(name, path string) {

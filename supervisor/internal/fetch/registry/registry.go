@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,6 +20,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/fetch/launcher"
+	"stockade/supervisor/internal/textfile"
 )
 
 // Config is what a package manager is given.
@@ -179,17 +179,19 @@ func (r *reader) folders(key, value string) {
 
 func (r *reader) configHome() string { return cmp.Or(r.env["XDG_CONFIG_HOME"], r.home+"/.config") }
 
+const maxFile = 1 << 20
+
 // read returns a file's text, which is empty if there is none. One that cannot be
 // read is an error: going on would fetch from another registry.
 func (r *reader) read(path string) string {
 	if path = r.expand(path); !filepath.IsAbs(path) {
 		return "" // a relative path would be a project's
 	}
-	data, err := os.ReadFile(path)
+	data, err := textfile.Read(path, maxFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.err = cmp.Or(r.err, fmt.Errorf("reading the package manager's settings: %w", err))
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
 
 // setting splits a line of an INI or TOML file.

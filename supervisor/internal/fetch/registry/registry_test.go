@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,30 @@ func TestCredentialsAreInThePrivateCopyAlone(t *testing.T) {
 		if err != nil || !s.Credentials || !strings.Contains(fmt.Sprint(s.Private), "SECRET") || strings.Contains(fmt.Sprint(s.Public), "SECRET") ||
 			!strings.Contains(fmt.Sprint(s.Public), "x.test") || !strings.Contains(fmt.Sprint(s.Hosts), "x.test") {
 			t.Errorf("%s: %+v, %v", name, s, err)
+		}
+	}
+}
+
+func TestPythonSettingsInEverySpelling(t *testing.T) {
+	for _, c := range []struct {
+		tool             launcher.Tool
+		file, text, kept string
+	}{
+		{
+			launcher.Pip, ".pip/pip.conf",
+			"[global]\nproxy: http://me:pw@proxy.test\n[install]\nfind_links =\n  /wheels\n  https://x.test/?a=b\nclient-cert: /key.pem",
+			"[global]\n[install]\nfind_links =\n  /wheels\n  https://x.test/?a=b\n",
+		},
+		{
+			launcher.UV, ".config/uv/uv.toml",
+			"https-proxy = 'http://me:pw@proxy.test'\nno-proxy = [\n  \"a.test\",\n]\nfind-links = [\n  '/wheels', # ours\n  'https://x.test/',\n]",
+			"find-links = [\n  '/wheels',\n  'https://x.test/',\n]\n",
+		},
+	} {
+		s, err := load(t, c.tool, map[string]string{c.file: c.text})
+		if err != nil || s.Public.Files[c.file] != c.kept || !slices.Contains(s.Public.Read, "/wheels") || !slices.Contains(s.Proxy, "HTTPS_PROXY=http://me:pw@proxy.test") ||
+			strings.Contains(fmt.Sprint(s.Hosts), "proxy") || slices.Contains(s.Private.Read, "/key.pem") != (c.tool == launcher.Pip) {
+			t.Errorf("%s: %+v, %v", c.file, s, err)
 		}
 	}
 }

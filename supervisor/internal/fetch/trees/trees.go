@@ -18,6 +18,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"stockade/supervisor/internal/filelock"
@@ -225,13 +226,6 @@ func read(file string) (r Record, err error) {
 }
 
 func write(file string, r Record) error {
-	f, err := os.CreateTemp(filepath.Dir(file), ".draft-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	if err := errors.Join(json.NewEncoder(f).Encode(r), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
+	data, _ := json.Marshal(r) // strings and a time of ours
+	return renameio.WriteFile(file, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(file)))
 }
