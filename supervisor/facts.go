@@ -11,6 +11,7 @@ import (
 	"stockade/supervisor/internal/admin"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/fspath"
 )
 
 var errNoEntry = errors.New("this command has no tree digest: start the server as a package, an executable, or an interpreter and a script, with no shell, env, -m or loader in between")
@@ -90,7 +91,7 @@ func (l *launch) examineTree() {
 // inTree reports whether all of the program's code was fetched, unlike that of
 // `uv run server.py`, whose tree holds only what it depends on.
 func (l *launch) inTree() bool {
-	return l.tree != nil && l.line.Source == "" && within(l.program.Entry, realPath(l.tree.Files))
+	return l.tree != nil && l.line.Source == "" && fspath.Within(l.program.Entry, realPath(l.tree.Files))
 }
 
 // signedName is what manifests call the program. It is the same on every machine.

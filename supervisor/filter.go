@@ -12,6 +12,7 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/ledger"
 )
 
@@ -123,9 +124,9 @@ func (l *launch) visible(folder string) (parts []string) {
 	folder = filepath.Clean(folder)
 	for _, shown := range slices.Concat(l.plan.Read, l.plan.Write, l.plan.Named) {
 		switch {
-		case within(folder, shown), within(folder, realPath(shown)):
+		case fspath.Within(folder, shown), fspath.Within(folder, realPath(shown)):
 			return []string{folder}
-		case within(shown, folder):
+		case fspath.Within(shown, folder):
 			parts = append(parts, shown)
 		}
 	}

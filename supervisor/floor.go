@@ -16,6 +16,7 @@ import (
 	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/program"
 )
 
@@ -159,7 +160,7 @@ func (l *launch) holdPlan() error {
 	shownAnyway := append([]string{"/usr", "/etc/ssl", "/etc/pki", "/etc/ca-certificates"}, l.plan.Program...)
 	barred := func(path, source string) bool {
 		b := scope.Forbids("read", profiles.Value{Text: path, Source: source})
-		if b == nil || path == "" || slices.ContainsFunc(shownAnyway, func(dir string) bool { return within(realPath(path), dir) }) {
+		if b == nil || path == "" || slices.ContainsFunc(shownAnyway, func(dir string) bool { return fspath.Within(realPath(path), dir) }) {
 			return false
 		}
 		breaches = append(breaches, *b)

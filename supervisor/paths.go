@@ -2,28 +2,17 @@ package supervisor
 
 import (
 	"path/filepath"
-	"strings"
+
+	"stockade/supervisor/internal/fspath"
 )
 
 // absolute resolves granted paths as a shell in dir would.
 func (s *Store) absolute(dir string, paths []string) []string {
 	resolved := make([]string, len(paths))
 	for i, path := range paths {
-		switch {
-		case path == "~" || strings.HasPrefix(path, "~/"):
-			resolved[i] = filepath.Join(s.home, path[1:])
-		case filepath.IsAbs(path):
-			resolved[i] = filepath.Clean(path)
-		default:
-			resolved[i] = filepath.Join(dir, path)
-		}
+		resolved[i] = fspath.Abs(path, s.home, dir)
 	}
 	return resolved
-}
-
-// within reports whether path is dir or lies in it.
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // realPath follows the links in path, if it exists.

@@ -9,6 +9,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/program"
 )
 
@@ -93,7 +94,7 @@ func (s *Store) own(writable []string) []string {
 		}
 	}
 	binary, _ := os.Executable() // empty if it is gone, which no grant holds
-	if slices.ContainsFunc(writable, func(dir string) bool { return within(binary, dir) }) {
+	if slices.ContainsFunc(writable, func(dir string) bool { return fspath.Within(binary, dir) }) {
 		own = append(own, binary)
 	}
 	return own

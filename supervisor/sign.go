@@ -11,6 +11,7 @@ import (
 
 	"stockade/interpose"
 	"stockade/supervisor/internal/attest"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/textfile"
 )
 
@@ -65,7 +66,7 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	l.plan.PrivateHome = "" // what an earlier start left there must not shape the list
 	if info, err := os.Stat(keyFile); err == nil && info.Mode().IsRegular() {
 		path, _ := filepath.Abs(keyFile) // the working folder exists
-		if path = realPath(path); slices.ContainsFunc(l.program.Files(), func(dir string) bool { return within(path, dir) }) {
+		if path = realPath(path); slices.ContainsFunc(l.program.Files(), func(dir string) bool { return fspath.Within(path, dir) }) {
 			return Draft{}, fmt.Errorf("%s lies among the server's own files: keep the key elsewhere", keyFile)
 		}
 		l.plan.Own = append(l.plan.Own, path)

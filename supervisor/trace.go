@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"stockade/sandbox"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/ledger"
 )
 
@@ -34,7 +35,7 @@ func (l *launch) trace(srv *server) *Trace {
 	var flags []string
 	for _, file := range t.Files {
 		writable := slices.ContainsFunc(t.Files, func(other sandbox.Denial) bool {
-			return other.Write && other.Grant != "" && within(file.Grant, other.Grant)
+			return other.Write && other.Grant != "" && fspath.Within(file.Grant, other.Grant)
 		})
 		if file.Grant != "" && file.Write {
 			flags = append(flags, "--write "+CommandLine(file.Grant))
