@@ -1,6 +1,8 @@
 package sandbox_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -212,6 +214,48 @@ func TestAFileThatRunsLaterRaisesAnAlertWhenItAppears(t *testing.T) {
 		p.can("write", config)
 		if check(t, p.Close()); !w.alerted(sandbox.AlertRunLater, config) {
 			t.Error("no alert for a write just before the end")
+		}
+	})
+}
+
+func TestAServerCannotCrowdOutAnAlert(t *testing.T) {
+	for name, script := range map[string]string{
+		"with folders": `cd "$1" && seq 5001 | xargs mkdir && echo >999/.mcp.json`,
+		"with alerts":  `cd "$1" && mkdir .new && for i in $(seq 30); do mkdir .new/$i && echo >.new/$i/.mcp.json; done && mv .new new`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
+				w.Write = []string{w.folder("p")}
+				p := w.start()
+				p.can("sh", script, w.path("p"))
+				if check(t, p.Close()); !w.alerted(sandbox.AlertRunLater, w.path("p")) {
+					t.Errorf("alerts: %v", w.alerts)
+				}
+			})
+		})
+	}
+}
+
+func TestAWritableFileIsRememberedAndStaysAFile(t *testing.T) {
+	each(t, confining, func(t *testing.T, w *world) {
+		file := w.file("p/profile.toml")
+		w.Write = []string{file}
+		w.start().cannot("sh", `rm "$1" && ln -s / "$1"`, file)
+		if paths, err := sandbox.Writable(w.HistoryDir); err != nil || !slices.Equal(paths, w.Write) {
+			t.Errorf("Writable = %q, %v", paths, err)
+		}
+	})
+}
+
+func TestAVersion1HistoryStillCounts(t *testing.T) {
+	each(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
+		folder := w.folder("p")
+		check(t, os.MkdirAll(w.HistoryDir, 0o700))
+		check(t, os.Symlink(folder, fmt.Sprintf("%s/v1-%x", w.HistoryDir, sha256.Sum256([]byte(folder)))))
+		w.Read = []string{w.link("p/in", w.folder("private"))}
+		w.start().cannot("read", w.file("private/diary"))
+		if paths, err := sandbox.Writable(w.HistoryDir); err != nil || !slices.Equal(paths, []string{folder}) {
+			t.Errorf("Writable = %q, %v", paths, err)
 		}
 	})
 }

@@ -39,7 +39,7 @@ type Plan struct {
 	Own []string
 	// Packages is the one folder of Own in which a Program path may lie.
 	Packages string
-	// HistoryDir remembers each folder that was ever granted for writing, so
+	// HistoryDir remembers each folder and file ever granted for writing, so
 	// that no later start, of any server, follows a link planted there. It must
 	// last. If it is empty, only this plan's grants count.
 	HistoryDir string

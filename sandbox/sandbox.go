@@ -28,7 +28,7 @@ func Start(ctx context.Context, plan Plan) (*Process, error) {
 	return p, nil
 }
 
-// Writable returns the real path of every folder that was granted for writing
+// Writable returns the real path of every folder and file granted for writing
 // under this [Plan.HistoryDir]. What lies in them may be a server's work.
 func Writable(historyDir string) ([]string, error) { return layout.History(historyDir) }
 

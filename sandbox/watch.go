@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -27,14 +28,22 @@ func (plan *Plan) alert(kind, path, what string) {
 func watchRunLater(files *layout.Layout, alert func(kind, path, what string)) (stop func() error) {
 	stopped := make(chan struct{})
 	scan := func() {
-		paths := files.NewRunLater()
-		for i, path := range paths[:min(len(paths), maxAlerts)] {
-			what := "appeared or changed while the server could write there, and runs later outside the sandbox: " +
-				"read it unless it is yours; a restart of the server makes it read-only"
-			if more := len(paths) - maxAlerts; i == maxAlerts-1 && more > 0 {
-				what += fmt.Sprintf(" (and %d more files like it)", more)
+		paths, outgrown := files.NewRunLater()
+		for _, root := range outgrown {
+			alert(AlertRunLater, root, fmt.Sprintf("has grown to over %d folders while the server could write there, "+
+				"so git hooks and MCP configs that appear in the deepest go unnoticed: look for them, and grant less", layout.MaxFolders))
+		}
+		unnamed := map[string]int{} // by mount, so that removing the named files does not clear the alert
+		for i, path := range paths {
+			if i >= maxAlerts {
+				unnamed[files.MountOf(filepath.Dir(path))]++
+				continue
 			}
-			alert(AlertRunLater, path, what)
+			alert(AlertRunLater, path, "appeared or changed while the server could write there, and runs later outside the sandbox: "+
+				"read it unless it is yours; a restart of the server makes it read-only")
+		}
+		for dir, n := range unnamed {
+			alert(AlertRunLater, dir, fmt.Sprintf("holds more new or changed files that run later outside the sandbox (%d): look at its git hooks and MCP configs", n))
 		}
 	}
 	var watcher sync.WaitGroup

@@ -93,9 +93,9 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 	if len(a.grant) > len(b.grantOf[path]) {
 		b.grantOf[path], b.bind(path, info, a.writable).Granted = a.grant, true
 	}
-	if a.writable && info.IsDir() {
+	if a.writable && (info.IsDir() || info.Mode().IsRegular()) {
 		if err := b.history.add(path); err != nil {
-			return fmt.Errorf("recording a writable folder: %w", err)
+			return fmt.Errorf("recording a writable grant: %w", err)
 		}
 	}
 	return nil

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 )
 
-// A history knows every folder that a server could ever write to, and so where
-// a link may have been planted. On disk it is one link to each folder, which
-// needs neither lock nor parser.
+// A history knows every folder and file that a server could ever write to, and
+// so where a link or a line may have been planted. On disk it is one link to
+// each, which needs neither lock nor parser.
 type history struct {
 	dir string // empty to remember this sandbox only
 	now map[string]bool
@@ -44,7 +44,7 @@ func (h *history) add(folder string) error {
 	return nil
 }
 
-// History lists the folders that a history's directory records.
+// History lists the paths that a history's directory records.
 func History(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {

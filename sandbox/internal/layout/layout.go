@@ -72,6 +72,7 @@ type Layout struct {
 	links  map[string]string
 	// runLater is what the last scan found, by path.
 	runLater map[string]identity
+	cut      []string // the grants that the last scan could not finish
 }
 
 // Mounts returns the mounts, each after those above it.

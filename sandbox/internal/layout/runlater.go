@@ -18,7 +18,7 @@ import (
 // How far a writable grant is searched for projects.
 const (
 	maxDepth   = 4
-	maxFolders = 5000
+	MaxFolders = 5000
 )
 
 // An identity changes when a file is replaced, or a link on the way to it, and
@@ -35,7 +35,7 @@ type scan struct {
 	*Layout
 	patterns map[string][][]string // by first name; a last name of "" admits a folder
 	found    map[string]identity
-	cut      []string // grants with too many folders
+	cut      []string // grants with over MaxFolders
 }
 
 func (l *Layout) scan() *scan {
@@ -62,7 +62,7 @@ func (l *Layout) scan() *scan {
 
 // walk goes breadth first, so that what a cut loses is the deepest.
 func (s *scan) walk(root string) {
-	level, budget := []string{root}, maxFolders
+	level, budget := []string{root}, MaxFolders
 	for range maxDepth + 1 {
 		var next []string
 		for _, dir := range level {
@@ -193,9 +193,9 @@ func stat(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t
 
 func (b *builder) protectRunLater() error {
 	s := b.scan()
-	b.runLater = s.found
+	b.runLater, b.cut = s.found, s.cut
 	for _, root := range s.cut {
-		b.req.Skipped(root, fmt.Sprintf("has over %d folders, and git hooks and MCP configs in the deepest stay writable; grant less", maxFolders))
+		b.req.Skipped(root, fmt.Sprintf("has over %d folders, and git hooks and MCP configs in the deepest stay writable; grant less", MaxFolders))
 	}
 	for _, path := range slices.Sorted(maps.Keys(s.found)) {
 		if id := s.found[path]; id.inode != 0 {
@@ -218,15 +218,28 @@ func (l *Layout) HasWritableFolder() bool {
 // NewRunLater scans again, and returns the files that run later and have
 // appeared or changed since the last scan. No mount protects those: even
 // one replaced from outside, as git does its config, has lost its mount.
-func (l *Layout) NewRunLater() []string {
-	var paths []string
-	found := l.scan().found
-	for path, id := range found {
+// It also returns the grants that have just grown too large to search whole.
+func (l *Layout) NewRunLater() (paths, outgrown []string) {
+	s := l.scan()
+	for path, id := range s.found {
 		if l.runLater[path] != id {
 			paths = append(paths, path)
 		}
 	}
-	l.runLater = found
+	for _, root := range s.cut {
+		if !slices.Contains(l.cut, root) {
+			outgrown = append(outgrown, root)
+		}
+	}
+	l.runLater, l.cut = s.found, s.cut
 	slices.Sort(paths)
-	return paths
+	return paths, outgrown
+}
+
+// MountOf returns the mount point at or above path, which no server can remove.
+func (l *Layout) MountOf(path string) string {
+	if m := l.cover(path); m != nil {
+		return m.Path
+	}
+	return "/"
 }
