@@ -1,14 +1,13 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 
@@ -36,130 +35,157 @@ type Change struct {
 	Overruled string `json:"overruled,omitempty"`
 }
 
-// An editing is one server's file, open for changes.
-type editing struct {
-	*tomledit.File
-	layers // as they were before
-	word   profiles.Setting
-}
-
 // Grant writes settings into a server's own file, which it makes if need be.
 // A relative path is taken from dir, except that "." stays as it is, to mean
 // the working folder of each start.
 func (s *Store) Grant(name, dir string, flags profiles.Layer) (Edit, error) {
-	return s.edit(name, dir, flags, audit.Granted, func(e editing, value string, same func(string) bool) {
-		e.Remove(revokeTable, e.word.Name, same)
-		if stored := e.stored.Set[e.word.Name]; !e.word.List {
-			e.Set("", e.word.Name, value)
-		} else if !slices.ContainsFunc(stored, func(v string) bool { return v == value || same(v) && e.word.Name != "env" }) {
-			e.Remove("", e.word.Name, same) // a variable with another value
-			e.Add("", e.word.Name, value)
-		}
-	})
+	return s.edit(name, dir, flags, audit.Granted, addValue)
 }
 
 // Revoke takes settings out of a server's own file. A value of a list that can
 // come from elsewhere, as from a profile, goes into its [revoke] table.
 func (s *Store) Revoke(name, dir string, flags profiles.Layer) (Edit, error) {
-	return s.edit(name, dir, flags, audit.Revoked, func(e editing, value string, same func(string) bool) {
-		key := e.word.Name
-		wasOwn := e.Remove("", key, same)
-		inherited := slices.Concat(e.profile.Set[key], e.config.Set[key])
-		for _, granted := range e.floor.Grants {
-			inherited = append(inherited, granted.Set[key]...)
-		}
-		if !e.word.List || wasOwn && !slices.ContainsFunc(inherited, same) || slices.ContainsFunc(e.stored.Revoke[key], same) {
-			return
-		}
-		if i := slices.IndexFunc(inherited, same); i >= 0 {
-			value = inherited[i] // as it is spelled there
-		}
-		e.Add(revokeTable, key, withoutValue(key, value))
-	})
+	return s.edit(name, dir, flags, audit.Revoked, removeValue)
 }
 
-func (s *Store) edit(name, dir string, flags profiles.Layer, event string, apply func(e editing, value string, same func(string) bool)) (Edit, error) {
+// A changeFunc grants or revokes one value in a file, given the layers before that.
+type changeFunc func(file *tomledit.File, before layers, v spelled)
+
+func addValue(file *tomledit.File, before layers, v spelled) {
+	key := v.word.Name
+	file.Remove(revokeTable, key, v.same)
+	if !v.word.List {
+		file.Set("", key, v.text)
+	} else if !slices.ContainsFunc(before.stored.Set[key], func(old string) bool { return old == v.text || v.same(old) && key != "env" }) {
+		file.Remove("", key, v.same) // a variable with another value
+		file.Add("", key, v.text)
+	}
+}
+
+func removeValue(file *tomledit.File, before layers, v spelled) {
+	key := v.word.Name
+	wasOwn := file.Remove("", key, v.same)
+	inherited := slices.Concat(before.profile.Set[key], before.config.Set[key])
+	for _, granted := range before.floor.Grants {
+		inherited = append(inherited, granted.Set[key]...)
+	}
+	i := slices.IndexFunc(inherited, v.same)
+	if !v.word.List || wasOwn && i < 0 || slices.ContainsFunc(before.stored.Revoke[key], v.same) {
+		return
+	}
+	if i >= 0 {
+		v.text = inherited[i] // as it is spelled there
+	}
+	file.Add(revokeTable, key, withoutValue(key, v.text))
+}
+
+func (s *Store) edit(name, dir string, flags profiles.Layer, event string, change changeFunc) (Edit, error) {
 	if _, err := profiles.Merge(flags, profiles.Layer{Source: "NAME", Set: map[string][]string{"name": {name}}}); err != nil {
 		return Edit{}, err
 	}
 	last, _ := s.launches.Last(name)
 	result := Edit{File: s.serverFile(name), Changes: []Change{}, Running: len(s.launches.Running(name)) > 0}
-	var records []audit.Record
 	err := filelock.New(filepath.Join(s.state, "settings.lock"), 5*time.Second).Exclusive(func(*os.File) error {
 		l, err := s.nextLayers(name, last)
 		if err != nil {
 			return err
 		}
 		l.floor = s.scope(l.floor.Floor, last.Facts, dir) // "." is judged again at each start
-		content, err := os.ReadFile(result.File)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		draft := &settingsDraft{path: result.File, layers: l}
+		if draft.content, err = readSettings(draft.path); err != nil {
 			return err
 		}
+		if !utf8.Valid(draft.content) {
+			return fmt.Errorf("%s is not in UTF-8, the only encoding that stockade can edit: save it so, or make the change by hand", draft.path)
+		}
 		for _, word := range profiles.Vocabulary() {
-			for _, value := range flags.Set[word.Name] {
-				value, same := s.spell(word, dir, value)
+			for _, typed := range flags.Set[word.Name] {
+				v := s.spell(word, dir, typed)
 				if event == audit.Granted {
-					if err := s.permit(name, l.floor, word.Name, value); err != nil {
+					if err := s.permit(name, l.floor, word.Name, v.text); err != nil {
 						return err
 					}
 				}
-				file := tomledit.New(content)
-				apply(editing{file, l, word}, value, same)
-				edited, err := file.Bytes()
+				changed, err := draft.apply(v, change)
 				if err != nil {
-					return fmt.Errorf("%s: %w", result.File, err)
-				}
-				if l.stored, err = profiles.Parse(result.File, edited); err != nil {
 					return err
 				}
-				change := Change{word.Name, withoutValue(word.Name, value), !slices.Equal(edited, content), overruled(l, word, same, event)}
-				if content, result.Changes = edited, append(result.Changes, change); change.Changed {
-					subject := profiles.Mask([]string{change.Setting + " " + change.Value})[0]
-					records = append(records, audit.Record{Event: event, Reason: "person", Subject: subject})
-				}
+				result.Changes = append(result.Changes, Change{word.Name, withoutValue(word.Name, v.text), changed, draft.overruled(v, event)})
 			}
 		}
-		if len(records) == 0 {
+		if !slices.ContainsFunc(result.Changes, func(c Change) bool { return c.Changed }) {
 			return nil
 		}
-		return writeSettings(result.File, content)
+		return draft.save()
 	})
 	if err != nil {
 		return Edit{}, err
 	}
+	var records []audit.Record
+	for _, c := range result.Changes {
+		if c.Changed {
+			records = append(records, audit.Record{Event: event, Reason: "person", Subject: profiles.Mask([]string{c.Setting + " " + c.Value})[0]})
+		}
+	}
 	return result, s.record(name, records...)
 }
 
-// spell returns a value as the file should hold it, and a test for its equals.
-func (s *Store) spell(word profiles.Setting, dir, value string) (string, func(string) bool) {
+// A spelled is a value as the file should hold it, with a test for its equals.
+type spelled struct {
+	word profiles.Setting
+	text string
+	same func(other string) bool
+}
+
+func (s *Store) spell(word profiles.Setting, dir, value string) spelled {
 	isFile := word.Name == "profile" && (strings.Contains(value, "/") || strings.HasSuffix(value, ".toml"))
 	if word.Arg != "PATH" && !isFile || value == "." {
-		return value, func(other string) bool { return word.Same(other, value) }
+		return spelled{word, value, func(other string) bool { return word.Same(other, value) }}
 	}
 	path := s.absolute(dir, []string{value})[0]
 	if !strings.HasPrefix(value, "~") {
 		value = path
 	}
-	return value, func(other string) bool { return other != "." && s.absolute(dir, []string{other})[0] == path }
+	return spelled{word, value, func(other string) bool { return other != "." && s.absolute(dir, []string{other})[0] == path }}
+}
+
+// A settingsDraft is a server's file with the changes so far.
+type settingsDraft struct {
+	path    string
+	content []byte
+	layers  layers
+}
+
+// apply makes a change, and checks that the result is valid settings.
+func (d *settingsDraft) apply(v spelled, change changeFunc) (changed bool, err error) {
+	file := tomledit.New(d.content)
+	change(file, d.layers, v)
+	edited, err := file.Bytes()
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", d.path, err)
+	}
+	changed, d.content = !slices.Equal(edited, d.content), edited
+	d.layers.stored, err = profiles.Parse(d.path, edited)
+	return changed, err
 }
 
 // overruled names the source that keeps a value in force after it was revoked,
 // or out of force after it was granted.
-func overruled(l layers, word profiles.Setting, same func(string) bool, event string) string {
-	settings, _ := l.merge() // each layer has been checked
-	for _, v := range settings.Values(word.Name) {
-		if event == audit.Revoked && same(v.Text) || event == audit.Granted && !word.List && !same(v.Text) {
-			return v.Source
+func (d *settingsDraft) overruled(v spelled, event string) string {
+	settings, _ := d.layers.merge() // each layer has been checked
+	for _, inForce := range settings.Values(v.word.Name) {
+		if same := v.same(inForce.Text); event == audit.Revoked && same || event == audit.Granted && !v.word.List && !same {
+			return inForce.Source
 		}
 	}
 	return ""
 }
 
-// writeSettings replaces a file atomically, and keeps its mode and a link to it.
-func writeSettings(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// save replaces the file atomically, and keeps its mode and a link to it.
+func (d *settingsDraft) save() error {
+	if err := os.MkdirAll(filepath.Dir(d.path), 0o700); err != nil {
 		return err
 	}
-	path = realPath(path)
-	return renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	path := realPath(d.path)
+	return renameio.WriteFile(path, d.content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -38,10 +40,12 @@ type Alert = ledger.Alert
 
 // alertsOf leaves out the files that have been removed since.
 func alertsOf(entry ledger.Entry) []Alert {
-	return slices.DeleteFunc(append([]Alert{}, entry.Alerts...), func(a Alert) bool {
-		_, err := os.Lstat(a.Path)
-		return os.IsNotExist(err)
-	})
+	return slices.DeleteFunc(append([]Alert{}, entry.Alerts...), removed)
+}
+
+func removed(a Alert) bool {
+	_, err := os.Lstat(a.Path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Ignore records that a person will not grant a blocked host.

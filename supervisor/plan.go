@@ -81,11 +81,12 @@ func limits(s profiles.Settings) sandbox.Limits {
 	return sandbox.Limits{Memory: s.Memory, CPUs: s.CPUs, Pids: int(s.Pids), OpenFiles: int(s.OpenFiles), Required: s.RequireCgroups}
 }
 
-// own lists what no grant may reach: our folders, settings that link out to a
-// dotfiles folder and, where it lies in a writable grant, our binary.
+// own lists what no grant may reach: our folders, settings and keys that link out
+// to a dotfiles folder and, where it lies in a writable grant, our binary.
 func (s *Store) own(writable []string) []string {
 	own := []string{s.config, s.state, s.cache}
-	for _, dir := range []string{s.config, s.serversDir(), filepath.Join(s.config, "policy.d")} {
+	for _, folder := range []string{".", "servers", "policy.d", "keys", "keys/revoked", "manifests"} {
+		dir := filepath.Join(s.config, folder)
 		entries, _ := os.ReadDir(dir) // each is absent until it is needed
 		for _, e := range entries {
 			if path := filepath.Join(dir, e.Name()); e.Type() == fs.ModeSymlink && realPath(path) != path {

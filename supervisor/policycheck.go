@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -161,15 +160,19 @@ func readInputs(path string) (inputs []interpose.PolicyInput, err error) {
 	}
 	d := json.NewDecoder(bytes.NewReader(text))
 	d.DisallowUnknownFields()
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
-		_, _ = d.Token()
+	inArray := bytes.HasPrefix(bytes.TrimSpace(text), []byte("["))
+	if inArray {
+		_, _ = d.Token() // the bracket
 	}
 	for d.More() {
 		in := blankInput()
-		if err := d.Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+		if err := d.Decode(&in); err != nil {
 			return nil, fmt.Errorf("%s, input %d: %w", path, len(inputs)+1, err)
 		}
 		inputs = append(inputs, in)
+	}
+	if rest := string(bytes.TrimSpace(text[d.InputOffset():])); inArray && rest != "]" || !inArray && rest != "" {
+		return nil, fmt.Errorf("%s, after input %d: give JSON objects one after the other, or in one array", path, len(inputs))
 	}
 	return inputs, nil
 }
@@ -194,7 +197,8 @@ func (s *Store) replayLog(ctx context.Context, p *policy.Policy, report *PolicyR
 		}
 		last, _ := s.launches.Last(r.Server)
 		in.Program, in.Package = last.Program, last.Facts.Package
-		if settings, err := s.nextSettings(r.Server, last); err == nil {
+		next, unread := s.nextLayers(r.Server, last)
+		if settings, invalid := next.merge(); unread == nil && invalid == nil {
 			in.Scope, in.Labels = settings.Scope, interpose.Labels(settings, in.Tool)
 		}
 		seen[k], report.Cases = len(report.Cases), append(report.Cases, try(ctx, p, "log", in))

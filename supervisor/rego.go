@@ -18,12 +18,17 @@ const floorRego = admin.Dir + "/policy.d"
 
 // installedRego reads the administrator's Rego and the user's.
 func (s *Store) installedRego() ([]policy.Source, error) {
-	theirs, err := policy.Read(floorRego, admin.Check)
+	theirs, err := adminRego()
 	if err != nil {
-		return nil, floor.Invalid(err)
+		return nil, err
 	}
 	mine, err := s.userRego()
 	return []policy.Source{theirs, mine}, err
+}
+
+func adminRego() (policy.Source, error) {
+	source, err := policy.Read(floorRego, admin.Check)
+	return source, floor.Invalid(err)
 }
 
 func (s *Store) userRego() (policy.Source, error) {
@@ -35,9 +40,9 @@ func (s *Store) userRego() (policy.Source, error) {
 
 // installedFloorRego returns nil if the administrator has none.
 func installedFloorRego() (*policy.Policy, error) {
-	source, err := policy.Read(floorRego, admin.Check)
+	source, err := adminRego()
 	if err != nil {
-		return nil, floor.Invalid(err)
+		return nil, err
 	}
 	compiled, err := policy.Compile(source)
 	return compiled, floor.Invalid(err)

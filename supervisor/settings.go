@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -54,13 +55,39 @@ func (s *Store) layers(name string, flags profiles.Layer) (l layers, err error) 
 }
 
 func readLayer(path string) (profiles.Layer, error) {
-	file, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return profiles.Layer{}, nil
-	} else if err != nil {
-		return profiles.Layer{}, fmt.Errorf("cannot read the settings: %w", err)
+	file, err := readSettings(path)
+	if err != nil || file == nil {
+		return profiles.Layer{}, err
 	}
 	return profiles.Parse(path, file)
+}
+
+// readSettings returns a file's bytes as they are, or nil if there is no such file.
+func readSettings(path string) ([]byte, error) {
+	const enough = 2 << 20 // for profiles.Parse to say that it is too large
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, brokenLink(path, filepath.Dir(path))
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the settings: %w", err)
+	}
+	defer f.Close()
+	file, err := io.ReadAll(io.LimitReader(f, enough))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the settings: %w", err)
+	}
+	return file, nil
+}
+
+// brokenLink keeps settings in a dotfiles folder that has moved, or is not
+// mounted, from passing for none: they may be what denies a tool.
+func brokenLink(paths ...string) error {
+	for _, path := range paths {
+		if target, err := os.Readlink(path); err == nil && realPath(path) == path {
+			return fmt.Errorf("cannot read the settings: %s is a link to %s, which is missing: restore that, or remove the link", path, target)
+		}
+	}
+	return nil
 }
 
 // restrictions returns what a server's own file still says for another program

@@ -136,11 +136,3 @@ func (s *Store) nextLayers(name string, last launches.Launch) (layers, error) {
 	l.floor = s.scope(l.floor.Floor, last.Facts, last.Dir)
 	return l, err
 }
-
-func (s *Store) nextSettings(name string, last launches.Launch) (profiles.Settings, error) {
-	l, err := s.nextLayers(name, last)
-	if err != nil {
-		return profiles.Settings{}, err
-	}
-	return l.merge()
-}

@@ -2,8 +2,8 @@ package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,37 +17,19 @@ import (
 	"stockade/sandbox"
 )
 
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func scratchStore(t *testing.T, home string) *Store {
 	s, err := Open(home, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return s
-}
-
-func TestStrangerKeepsOnlyRestrictions(t *testing.T) {
-	stored, err := profiles.Parse("a.toml", []byte(`
-		read = ["/srv"]
-		net = ["public"]
-		env = ["TOKEN=x"]
-		backend = "none"
-		profile = "filesystem"
-		auto_approve = "all"
-		first_use = "Review"
-		deny_tool = ["delete*"]
-		[revoke]
-		write = ["/srv"]
-		deny_tool = ["drop*"]`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	narrow := restrictions(stored)
-	if got := slices.Sorted(maps.Keys(narrow.Set)); !slices.Equal(got, []string{"deny-tool", "first-use"}) {
-		t.Errorf("it keeps %v", got)
-	}
-	if got := slices.Sorted(maps.Keys(narrow.Revoke)); !slices.Equal(got, []string{"write"}) {
-		t.Errorf("it revokes %v", got)
-	}
 }
 
 func TestVisibleNarrowsToGrants(t *testing.T) {
@@ -74,12 +56,48 @@ func TestLinkedSettingsAreOurOwn(t *testing.T) {
 	if own := s.own([]string{dotfiles, filepath.Dir(binary)}); !slices.Contains(own, linked) || !slices.Contains(own, binary) {
 		t.Errorf("a server could rewrite what is not in %v", own)
 	}
-	rules := filepath.Join(dotfiles, "rules.rego")
-	if err := errors.Join(os.WriteFile(rules, nil, 0o600), os.Mkdir(s.config+"/policy.d", 0o700), os.Symlink(rules, s.config+"/policy.d/a.rego")); err != nil {
-		t.Fatal(err)
+	for _, name := range []string{"servers/a.toml", "policy.d/a.rego", "keys/a.pub", "keys/revoked/b.pub", "manifests/a.json"} {
+		link, target := filepath.Join(s.config, name), filepath.Join(dotfiles, filepath.Base(name))
+		must(t, os.WriteFile(target, nil, 0o600), os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link))
+		if own := s.own(nil); !slices.Contains(own, linked) || !slices.Contains(own, target) {
+			t.Errorf("a server could reach %s, which is not in %v", name, own)
+		}
 	}
-	if own := s.own(nil); !slices.Contains(own, linked) || !slices.Contains(own, rules) {
-		t.Errorf("a server could read what is not in %v", own)
+}
+
+func TestDecoysHideNoAlert(t *testing.T) {
+	s, project := scratchStore(t, t.TempDir()), t.TempDir()
+	l := &launch{store: s, name: "a", ledger: s.ledger.Server("a", "default", "/bin/a"), journal: s.journal("a", profiles.Settings{}, noSecrets)}
+	defer l.close()
+	plant := func(name string) string {
+		path := filepath.Join(project, name)
+		must(t, os.MkdirAll(path, 0o700))
+		l.alerted(sandbox.Alert{Kind: sandbox.AlertRunLater, Path: path})
+		return path
+	}
+	wantShown := func(want ...string) {
+		t.Helper()
+		entry, err := s.ledger.Entry("a")
+		if got := alertsOf(entry); err != nil || !slices.EqualFunc(got, want, func(a Alert, path string) bool { return a.Path == path }) {
+			t.Errorf("shown: %v (%v), want %v", got, err, want)
+		}
+	}
+	for i := range 32 {
+		plant(fmt.Sprint("decoys/", i))
+	}
+	plant("no room")
+	must(t, os.RemoveAll(filepath.Join(project, "decoys")))
+	wantShown("/")
+	wantShown("/", plant("later"))
+}
+
+func TestPolicyInputsAreReadToTheEnd(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inputs.json")
+	for text, want := range map[string]int{"{}\n{}\n": 2, " [{}, {}\n]\n": 2, "[ ]": 0, "[{}] [{}]": -1, "{}} {}": -1, "[{},": -1, "[{}": -1} {
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		if inputs, err := readInputs(path); (err != nil) != (want < 0) || err == nil && len(inputs) != want {
+			t.Errorf("%q gives %d inputs (%v)", text, len(inputs), err)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 const (
 	maxRecentBlocks = 64
+	maxWarnings     = 64
 	// repeatBlock is how often a host that keeps being tried is recorded again.
 	repeatBlock = time.Minute
 	// A server can try new hosts for ever, so each write to the shared ledger
@@ -98,11 +99,11 @@ func (l *launch) alerted(a sandbox.Alert) {
 	if a.Kind != sandbox.AlertRunLater {
 		l.watch.mu.Lock()
 		defer l.watch.mu.Unlock()
-		if slices.Contains(l.watch.warnings, a.Message) || len(l.watch.warnings) >= maxRecentBlocks {
+		if slices.Contains(l.watch.warnings, a.Message) || len(l.watch.warnings) >= maxWarnings {
 			return // each copy of the server repeats it
 		}
 		l.watch.warnings = append(l.watch.warnings, a.Message)
-	} else if err := l.ledger.Alert(Alert{Path: a.Path, Message: a.Message, Time: time.Now().UTC()}); err != nil {
+	} else if err := l.ledger.Alert(Alert{Path: a.Path, Message: a.Message, Time: time.Now().UTC()}, removed); err != nil {
 		l.store.stderr.Say("`stockade status` will not show the next alert: " + err.Error())
 	}
 	l.journal.tell(audit.Record{Event: audit.Alert, Reason: a.Kind, Subject: a.Path, Message: a.Message})

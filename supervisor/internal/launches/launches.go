@@ -68,7 +68,7 @@ func (d Dir) Record(l Launch) (end func(), err error) {
 	if err := os.MkdirAll(d.running(), 0o700); err != nil {
 		return end, err
 	}
-	d.Running("")
+	d.Running("") // for its sweep
 	f, err := os.CreateTemp(d.running(), ".*")
 	if err != nil {
 		return end, err

@@ -58,11 +58,18 @@ func (l *Ledger) Ignore(name, host string) error {
 	})
 }
 
-// Alert keeps an alert until a person has seen it. Later ones never push it out.
-func (s *Server) Alert(a Alert) error {
+// Alert keeps an alert until a person has seen it, or it is moot. Later ones
+// never push it out: those that find no room leave one that is never moot.
+func (s *Server) Alert(a Alert, moot func(Alert) bool) error {
 	return s.ledger.update(func(t *txn) {
 		list, _ := alerts.get(t, s.name, "")
-		if len(list) < maxNotes && !slices.ContainsFunc(list, func(old Alert) bool { return old.Path == a.Path }) {
+		has := func(path string) bool {
+			return slices.ContainsFunc(list, func(old Alert) bool { return old.Path == path })
+		}
+		if list = slices.DeleteFunc(list, moot); len(list) >= maxNotes && !has(a.Path) {
+			a.Path, a.Message = "/", "more files that run later have appeared than are listed here: see `stockade log --server "+s.name+"`"
+		}
+		if !has(a.Path) {
 			alerts.put(t, s.name, "", append(list, a))
 		}
 	})
