@@ -31,7 +31,12 @@ func serve(t *testing.T, user *harness.User, arguments ...string) caller {
 	t.Helper()
 	tokens := user.WriteFile(user.Dir+"/tokens", "alice "+alice+"\nbob "+bob+"\n")
 	must(t, os.Chmod(tokens, 0o600))
-	process := user.Start(append([]string{"serve", "--listen", "127.0.0.1:0", "--token-file", tokens}, arguments...)...)
+	return listen(t, user, append([]string{"--token-file", tokens}, arguments...)...)
+}
+
+func listen(t *testing.T, user *harness.User, arguments ...string) caller {
+	t.Helper()
+	process := user.Start(append([]string{"serve", "--listen", "127.0.0.1:0"}, arguments...)...)
 	t.Cleanup(func() { _ = process.Process.Signal(syscall.SIGTERM) })
 	c := caller{t: t, process: process, token: alice, capabilities: allCapabilities}
 	harness.Eventually(t, "the address", func() bool {
