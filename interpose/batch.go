@@ -42,6 +42,7 @@ func (t *turn) reply(to wire.Side, b *batch, answer *wire.Message) {
 		b.flush(t) // several arrays are better than unbounded memory
 	}
 	b.answers, b.size = append(b.answers, bytes.TrimSuffix(line, []byte("\n"))), b.size+len(line)
+	t.gathering[b] = true
 }
 
 func (b *batch) flush(t *turn) {
@@ -49,6 +50,15 @@ func (b *batch) flush(t *turn) {
 		t.tell(b.from, append(raw.Array(b.answers...), '\n'))
 	}
 	b.answers, b.size = nil, 0
+	delete(t.gathering, b)
+}
+
+// flushBatches sends at the end of a connection the answers that still wait for
+// a parked turn of their batch.
+func (t *turn) flushBatches() {
+	for b := range t.gathering {
+		b.flush(t)
+	}
 }
 
 // checkBatch refuses a batched message on a link whose revision has no batches.

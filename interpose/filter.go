@@ -29,13 +29,14 @@ type filter struct {
 	questions
 	catalog
 	limits
-	hostGone bool
-	dead     *refusal  // why the server is gone
-	heard    bool      // the server has answered something
-	progress time.Time // when the server last got work, or did some of ours
-	excused  bool      // requests wait for enrolment's copies, not for the server
-	notedNet map[string]bool
-	taskNews gate
+	hostGone  bool
+	dead      *refusal        // why the server is gone
+	heard     bool            // the server has answered something
+	progress  time.Time       // when the server last got work, or did some of ours
+	excused   bool            // requests wait for enrolment's copies, not for the server
+	notedNet  map[string]bool // blocked hosts that a result has named
+	taskNews  gate            // keeps a legacy server's task notifications in order
+	gathering map[*batch]bool // those with answers that have not been sent
 }
 
 // Run filters the messages between a host and a server, and closes the server.
@@ -52,7 +53,7 @@ func Run(ctx context.Context, host io.ReadWriter, server Server, options Options
 }
 
 func newFilter(options Options) *filter {
-	f := &filter{Options: options, stirred: make(chan struct{}, 1), notedNet: map[string]bool{},
+	f := &filter{Options: options, stirred: make(chan struct{}, 1), notedNet: map[string]bool{}, gathering: map[*batch]bool{},
 		requests: newRequests(), questions: newQuestions(), catalog: newCatalog(), limits: newLimits()}
 	f.renewTrust()
 	return f
@@ -92,7 +93,10 @@ func (f *filter) run(ctx context.Context, host io.ReadWriter, server Server) err
 	if !locked(f, f.idle) { // some servers flush only at EOF
 		f.pause(serverDone, 600*time.Millisecond)
 	}
-	f.act(func(t *turn) { t.failAll(stopped) })
+	f.act(func(t *turn) {
+		t.failAll(stopped)
+		t.flushBatches()
+	})
 	end()
 	f.drainToHost(ctx)
 	return err

@@ -105,3 +105,25 @@ func TestEndlessPagesDoNotOutlastEOF(t *testing.T) {
 	}()
 	r.refused(r.host.next(), "server_exited") // and not "timeout", after 25 s
 }
+
+// slowLedger parks whoever asks for a task.
+type slowLedger struct {
+	*memory
+	until <-chan struct{}
+}
+
+func (l slowLedger) Task(string) (Task, bool, error) {
+	<-l.until
+	return Task{}, false, nil
+}
+
+func TestABatchIsAnsweredThoughOneOfItsTurnsIsParked(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{options: func(o *Options) { o.Ledger = slowLedger{newMemory(), t.Context().Done()} }}).legacy(BatchRevision, "{}")
+	r.host.send(`[{"jsonrpc":"2.0","id":1,"method":"tasks/get"},{"jsonrpc":"2.0","id":2,"method":"ping"}]`)
+	r.server.next()
+	r.server.w.Close()
+	if answers := r.host.next(); len(answers.Items()) != 2 {
+		t.Fatalf("the host got %s", answers)
+	}
+}
