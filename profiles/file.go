@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding"
@@ -21,27 +22,37 @@ type table = map[string]any
 
 // Parse reads a settings file. Source names it in errors and in [Value].
 func Parse(source string, file []byte) (Layer, error) {
-	var t table
-	if err := decode(file, &t); err != nil {
+	t, err := ParseTable(file)
+	if err != nil {
 		return Layer{}, fmt.Errorf("%s: %w", source, err)
 	}
 	return layerOf(source, t)
 }
 
-func decode(file []byte, into any) error {
+// ParseTable reads a TOML file as people save one, and leaves its keys to the
+// caller. An error names the line.
+func ParseTable(file []byte) (map[string]any, error) {
 	if len(file) > maxFile {
-		return errors.New("the file is larger than 1 MiB")
+		return nil, errors.New("the file is larger than 1 MiB")
 	}
 	file, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), file)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = toml.Unmarshal(file, into)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
+	var t table
+	err = toml.Unmarshal(file, &t)
+	syntax, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return t, err
 	}
-	return err
+	line, column := syntax.Position()
+	// The parser would name only the first byte of a no-break space or a curly quote.
+	if lines := strings.Split(string(file), "\n"); line <= len(lines) && column <= len(lines[line-1]) {
+		if c, size := utf8.DecodeRuneInString(lines[line-1][column-1:]); size > 1 {
+			return nil, fmt.Errorf("line %d: %#U cannot stand there: use plain spaces and quotes", line, c)
+		}
+	}
+	return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
 }
 
 func layerOf(source string, t table) (Layer, error) {

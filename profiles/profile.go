@@ -72,7 +72,7 @@ func choose(choice string, launch Launch) (*profile, error) {
 	}
 }
 
-// readFile stops one byte past what [decode] accepts.
+// readFile stops one byte past what [ParseTable] accepts.
 func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -120,8 +120,8 @@ func forPackage(pkg string) (*profile, error) {
 }
 
 func parseProfile(source string, file []byte) (*profile, error) {
-	var t table
-	if err := decode(file, &t); err != nil {
+	t, err := ParseTable(file)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
 	var p profile
@@ -131,7 +131,6 @@ func parseProfile(source string, file []byte) (*profile, error) {
 			return nil, fmt.Errorf("%s: [server]: %w", source, err)
 		}
 	}
-	var err error
 	if p.layer, err = layerOf(source, t); err != nil {
 		return nil, err
 	}

@@ -133,3 +133,11 @@ func TestOffers(t *testing.T) {
 		same(t, tool, s.Offers(tool), want)
 	}
 }
+
+func TestPastedCharactersAreNamed(t *testing.T) {
+	for text, want := range map[string]string{"#\ncpus\u00a0= 1": "line 2: U+00A0", "scope = \u201ca\u201d": "line 1: U+201C", "cpus =": "line 1", "a = [\n": "line "} {
+		if _, err := Parse("file", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}

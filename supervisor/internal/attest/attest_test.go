@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"stockade/interpose"
@@ -208,4 +209,50 @@ func FuzzManifest(f *testing.F) {
 			t.Errorf("the key never signed %+v", m)
 		}
 	})
+}
+
+func TestAManifestAndAnAttestationTogether(t *testing.T) {
+	v := published(t)
+	tools, err := Tools([]byte(v.tools))
+	must(t, err)
+	pin, now := interpose.Pin{Kind: interpose.KindTool, Name: "add"}, time.Now()
+	store := Store{Keys: v.ring}
+	for _, life := range []time.Duration{2 * time.Hour, time.Hour, 3 * time.Hour} {
+		m := Manifest{Program: "listed", Tree: "tree", Descriptors: []interpose.Pin{pin}}
+		_, err := m.Sign(v.signer, now, now.Add(life))
+		must(t, err)
+		store.Manifests = append(store.Manifests, Filed{Manifest: m})
+	}
+	honest, forged := interpose.Descriptor{Pin: pin, Body: []byte(tools[0])}, interpose.Descriptor{Pin: pin, Body: bytes.Replace(tools[0], []byte("two"), []byte("ten"), 1)}
+	listed, other := store.About("listed", "tree", now), store.About("other", "tree", now)
+	if listed.Vouch(honest).Covers != interpose.CoversListed || listed.Vouch(forged).Fault != "signature_bad" || !listed.Lapsed(now.Add(time.Hour)) {
+		t.Errorf("a manifest hides a bad attestation, or the first expiry: %+v", listed)
+	}
+	attested := other.Vouch(honest).Covers
+	if other.ManifestsOnly = true; attested != interpose.CoversWhole || other.Vouch(honest).Covers != "" {
+		t.Error("an attestation never counts, or counts where only manifests may")
+	}
+}
+
+func TestLoad(t *testing.T) {
+	_, public, _, err := Generate()
+	must(t, err)
+	root := Root{Dir: t.TempDir()}
+	must(t, os.CopyFS(root.Dir, fstest.MapFS{
+		"keys/A.PUB": {Data: public}, "keys/revoked/b": {Data: public}, "keys/README": {}, "keys/revoked/c.dpkg-new": {}, "manifests/cut.json": {},
+	}))
+	if s, err := Load(root); err != nil || len(s.Keys) != 2 || !s.Keys[1].Revoked || len(s.Manifests) != 1 || s.Manifests[0].Err == nil {
+		t.Errorf("%+v, %v", s, err)
+	}
+	for _, refused := range []string{"keys", "A.PUB", "revoked", "b", "manifests", "cut.json"} {
+		root.Vet = func(path string) error {
+			if filepath.Base(path) == refused {
+				return os.ErrPermission
+			}
+			return nil
+		}
+		if s, err := Load(root); err == nil || s.Keys != nil {
+			t.Errorf("%s is not vetted", refused)
+		}
+	}
 }

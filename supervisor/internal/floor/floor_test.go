@@ -234,3 +234,19 @@ func TestApply(t *testing.T) {
 		}
 	}
 }
+
+func TestALockWidensNothing(t *testing.T) {
+	home := followed(t.TempDir())
+	if err := os.Symlink("/etc", home+"/docs"); err != nil {
+		t.Fatal(err)
+	}
+	_ = os.Lchown(home+"/docs", 65534, 65534) // unless it is an ordinary user's already
+	wanted, _ := profiles.Merge()
+	got, _, err := floorOf(t, "lock = {read = ['~/docs', '~/src'], allow_tool = ['read_*']}").For(Program{}, Place{Account: home, Home: home}).Apply(wanted)
+	if err != nil || !slices.Equal(got.Read, []string{home + "/src"}) {
+		t.Errorf("through a link of the user's it reads %v, %v", got.Read, err)
+	}
+	if !got.Offers("read_file") || got.Offers("delete", "read_delete") {
+		t.Error("a prefix widens a locked allow_tool, or it allows nothing")
+	}
+}

@@ -8,20 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"stockade/profiles"
 )
 
 const version = 1
 
 func parse(text []byte) (Floor, error) {
-	var top table
-	err := toml.Unmarshal(text, &top)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		err = fmt.Errorf("line %d: %s", line, strings.TrimPrefix(syntax.Error(), "toml: "))
-	}
+	top, err := profiles.ParseTable(text)
 	if err != nil {
 		return Floor{}, err
 	}

@@ -91,3 +91,30 @@ func TestFIFOInPlaceOfAManifest(t *testing.T) {
 		t.Errorf("got %q, %v", v, err)
 	}
 }
+
+// A package that the user installed is believed further than a planted file, but not this far.
+func TestAnInstalledPackageCannotNameAnyFolder(t *testing.T) {
+	for name, c := range map[string]struct{ files, argv []string }{
+		"a pth file": {
+			slices.Concat(pythonAt(uvPython), venvAt("work/.venv", uvPython),
+				[]string{"work/.venv/lib/python3.12/site-packages/x.pth: ~/Documents", "Documents/requirements.txt"}),
+			[]string{".venv/bin/python"},
+		},
+		"a dependency's name": {
+			append(nodeAt(nvm), `work/package.json: {"dependencies":{"../../Documents":"1"}}`, "work/node_modules/x", "work/s.js", "Documents/package.json"),
+			[]string{"node", "s.js"},
+		},
+	} {
+		m := newMachine(t, c.files...)
+		if v, err := m.mustResolve("~/"+nvm+"/bin", c.argv...).View(Grants{}); err != nil || m.shows(v, "Documents/tax.pdf") {
+			t.Errorf("%s: got %q, %v", name, v, err)
+		}
+	}
+}
+
+func TestARuntimeDoesNotReachOutOfItsPrefix(t *testing.T) {
+	m := newMachine(t, ".local/bin/python3: "+binary, ".local/lib -> ~/Documents", "Documents/python3/os.py")
+	if v, err := m.mustResolve("~/.local/bin", "python3").View(Grants{}); err != nil || m.shows(v, "Documents/python3") {
+		t.Errorf("got %q, %v", v, err)
+	}
+}

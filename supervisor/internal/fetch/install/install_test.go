@@ -106,3 +106,11 @@ func TestOutputIsMasked(t *testing.T) {
 		t.Errorf("logged %q", log.String())
 	}
 }
+
+func TestAPackagesVersionIsShortAndPlain(t *testing.T) {
+	for version, want := range map[string]string{"1!2.0-RC.1+a": "1!2.0-RC.1+a", "1 \x1b[2J 1": "", strings.Repeat("1", 65): ""} {
+		if got := validVersion(version); got != want {
+			t.Errorf("%q gives %q", version, got)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,7 +54,9 @@ const maxFile = 16 << 20
 // or a link to a secret.
 func readFile(path string) (string, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
+	if errors.Is(err, syscall.ELOOP) {
+		return "", fmt.Errorf("%q is a link, which a server could have planted: name the file itself, or copy it there", path)
+	} else if err != nil {
 		return "", err
 	}
 	defer f.Close()

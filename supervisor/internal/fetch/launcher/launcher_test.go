@@ -215,10 +215,10 @@ func TestHoldsToken(t *testing.T) {
 func TestAnEnvFileCannotSwell(t *testing.T) {
 	file := filepath.Join(t.TempDir(), ".env")
 	for text, want := range map[string]string{
-		"\ufeffH=a\r\nPATH=/x\r\nURL=\"$H:${H}\"\r\nW='$H'\r\n": "[H=a URL=a:a W=$H]",
-		"A=x\n" + strings.Repeat("A=$A$A\n", 24):                "too large",
-		strings.Repeat("A=x #$A$A #\n", 24):                     "too large",
-		`A="x" ` + strings.Repeat(`A="$A$A" `, 24):              "too large",
+		"\ufeffH=a\r\nPATH=/x\r\nall_proxy=x\r\nSSL_CERT_FILE=/x\r\nURL=\"$H:${H}\"\r\nW='$H'\r\n": "[H=a URL=a:a W=$H]",
+		"A=x\n" + strings.Repeat("A=$A$A\n", 24):                                                   "too large",
+		strings.Repeat("A=x #$A$A #\n", 24):                                                        "too large",
+		`A="x" ` + strings.Repeat(`A="$A$A" `, 24):                                                 "too large",
 	} {
 		if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -234,8 +234,31 @@ func TestAnEnvFileCannotSwell(t *testing.T) {
 	}
 }
 
+// A server may have written a project's files, which are read outside the sandbox.
+func TestAProjectChoosesNoHostAndNoPath(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"pyproject.toml": {Data: []byte("project.requires-python = '>=3.9'")}, ".python-version": {Data: []byte("/tmp/python")},
+		"url.py":    {Data: []byte("# /// script\n# dependencies = ['a @ https://x.test/a.whl']\n# ///")},
+		"elsewhere": {Data: []byte("SECRET=1")}, ".env": {Data: []byte("elsewhere"), Mode: os.ModeSymlink},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	if l, err := Parse(request(dir, "uv", "run", "cmd"), nil); err != nil || l.Python != ">=3.9" {
+		t.Errorf("%+v, %v", l, err)
+	}
+	for line, want := range map[string]string{"uv run url.py": "depends on a URL", "uvx --env-file .env a": "is a link"} {
+		if got := summary(dir, line); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", line, got)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
-	f.Add("uv run ")
+	// A space ends an argument, and a tab only a word of a shell line.
+	for _, line := range []string{"uv run ", "sh -c cd\t/a&&A=b\texec\tnpx\t$A", "bash -lc x|uvx\ta", "env -S npx\t-p\ta\tb"} {
+		f.Add(line)
+	}
 	for line := range lines {
 		f.Add(line)
 	}
@@ -245,7 +268,7 @@ func FuzzParse(f *testing.F) {
 			return // keeps it from the files of the machine that fuzzes
 		}
 		l, err := Parse(request("/nowhere", argv...), nil)
-		if !slices.Equal(argv, strings.Split(line, " ")) {
+		if Buried(request("/nowhere", argv...)); !slices.Equal(argv, strings.Split(line, " ")) {
 			t.Fatal("it changed the command line")
 		}
 		if again, _ := Parse(request("/nowhere", argv...), nil); !reflect.DeepEqual(l, again) {

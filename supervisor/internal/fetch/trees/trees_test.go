@@ -69,6 +69,18 @@ func TestAnEnvironmentsDigestIsTheSameWhereverItLies(t *testing.T) {
 	}
 }
 
+func TestTheSealCoversWhatTheDigestLeavesOut(t *testing.T) {
+	s, _ := fixture(t)
+	tree, err := s.Begin("venv", "")
+	must(t, err)
+	defer tree.Close()
+	must(t, errors.Join(os.WriteFile(tree.Files+"/pyvenv.cfg", []byte("home = /usr/bin"), 0o644), tree.Commit(), s.Verify(tree.Record)))
+	must(t, os.WriteFile(tree.Files+"/pyvenv.cfg", []byte("home = /tmp"), 0o644))
+	if err := s.Verify(tree.Record); !errors.Is(err, ErrAltered) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestALockThatCannotBeReadIsNoMissingLock(t *testing.T) {
 	for text, want := range map[string]string{`{"version":2,"id":"a"}`: "newer stockade", `{"version":1,"id":"../a"}`: "damaged", `{"ver`: "damaged"} {
 		s, _ := fixture(t)
