@@ -7,9 +7,8 @@ import (
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/fetch/launcher"
+	"stockade/supervisor/internal/program"
 )
-
-const systemPath = "/usr/local/bin:/usr/bin:/bin"
 
 // trustVariables name the files of a company's certificate authority.
 var trustVariables = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"}
@@ -61,7 +60,7 @@ func (l *launch) typed() variables {
 // environment returns all that the server gets. With no sandbox that is the
 // caller's own: the server could read it from /proc anyway.
 func (l *launch) environment() variables {
-	env := variables{"PATH": systemPath, "HOME": l.store.home, "USER": l.store.user, "LOGNAME": l.store.user}
+	env := variables{"PATH": program.SystemPath, "HOME": l.store.home, "USER": l.store.user, "LOGNAME": l.store.user}
 	for name, value := range l.host {
 		locale := name == "LANG" || name == "LANGUAGE" || name == "TZ" || isLocaleCategory(name)
 		if locale || slices.Contains(trustVariables, name) || l.settings.Backend == profiles.BackendNone {

@@ -1,6 +1,7 @@
 package launches
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -39,7 +40,13 @@ func TestOnlyLiveLaunchesAreRunning(t *testing.T) {
 }
 
 func TestVersion1StaysReadable(t *testing.T) {
-	if l, found := Dir("testdata/v1").Last("a"); !found || len(l.Command) != 3 || l.Flags["env"][0] != "TOKEN" || !l.Sandbox.Layers[0].Enforced {
+	d := Dir("testdata/v1")
+	if l, found := d.Last("a"); !found || len(l.Command) != 3 || l.Flags["env"][0] != "TOKEN" || !l.Sandbox.Layers[0].Enforced {
 		t.Errorf("got %+v", l)
+	}
+	stored, _ := os.ReadFile(d.last("full")) // which has every member
+	l, _ := d.Last("full")
+	if again, err := json.Marshal(l); err != nil || string(again)+"\n" != string(stored) {
+		t.Errorf("it came back as %s (%v)", again, err)
 	}
 }
