@@ -14,6 +14,7 @@ import (
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/filelock"
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/tomledit"
 )
 
@@ -142,11 +143,11 @@ func (s *Store) spell(word profiles.Setting, dir, value string) spelled {
 	if word.Arg != "PATH" && !isFile || value == "." {
 		return spelled{word, value, func(other string) bool { return word.Same(other, value) }}
 	}
-	path := s.absolute(dir, []string{value})[0]
+	path := fspath.Abs(value, s.home, dir)
 	if !strings.HasPrefix(value, "~") {
 		value = path
 	}
-	return spelled{word, value, func(other string) bool { return other != "." && s.absolute(dir, []string{other})[0] == path }}
+	return spelled{word, value, func(other string) bool { return other != "." && fspath.Abs(other, s.home, dir) == path }}
 }
 
 // A settingsDraft is a server's file with the changes so far.

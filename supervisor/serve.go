@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/streamable"
 )
 
@@ -28,7 +29,7 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	transport := streamable.Options{Limits: streamable.DefaultLimits()}
 	var hidden []string
 	if !opts.NoAuth {
-		path := realPath(s.absolute(opts.Dir, []string{opts.TokenFile})[0])
+		path := realPath(fspath.Abs(opts.TokenFile, s.home, opts.Dir))
 		if transport.Tokens, err = readTokens(path); err != nil {
 			return fmt.Errorf("the token file %s: %w", opts.TokenFile, err)
 		}

@@ -65,6 +65,18 @@ func TestLinkedSettingsAreOurOwn(t *testing.T) {
 	}
 }
 
+func TestAProfileThatAServerCouldWriteIsRefused(t *testing.T) {
+	dir := realPath(t.TempDir())
+	l := &launch{store: scratchStore(t, t.TempDir())}
+	l.layers.profile.Source = filepath.Join(dir, "profile.toml")
+	must(t, os.WriteFile(l.layers.profile.Source, nil, 0o600), l.checkPlanted([]string{filepath.Join(dir, "other")}))
+	for _, granted := range []string{dir, l.layers.profile.Source} {
+		if l.checkPlanted([]string{granted}) == nil {
+			t.Errorf("it is trusted although %s was writable", granted)
+		}
+	}
+}
+
 func TestDecoysHideNoAlert(t *testing.T) {
 	s, project := scratchStore(t, t.TempDir()), t.TempDir()
 	l := &launch{store: s, name: "a", ledger: s.ledger.Server("a", "default", "/bin/a"), journal: s.journal("a", profiles.Settings{}, noSecrets)}

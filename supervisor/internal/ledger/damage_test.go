@@ -148,6 +148,34 @@ func TestALostTableIsDamage(t *testing.T) {
 	f.fails(f.Check(), ErrDamaged)
 }
 
+func TestAChangedHeaderIsDamage(t *testing.T) {
+	for name, change := range map[string][2]string{
+		"its clock":   {`"ledger":"2026`, `"ledger":"2024`},
+		"its version": {`"version":1`, `"version":3`}, // which no repair would touch
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.enrol("a", "default")
+			f.damage(func(file []byte) { copy(file, bytes.ReplaceAll(file, []byte(change[0]), []byte(change[1]))) })
+			f.fails(f.Check(), ErrDamaged)
+		})
+	}
+}
+
+// The records are all there, so only the order of keys gives this away.
+func TestABranchThatMisleadsASearchIsDamage(t *testing.T) {
+	f := newFixture(t)
+	f.crowded()
+	f.damage(func(file []byte) {
+		for page := range slices.Chunk(file, os.Getpagesize()) {
+			if second := page[pageHead+elementSize:]; u16(page[8:]) == branchPage && bytes.HasPrefix(second[u32(second):], rowKey("a", "")) {
+				second[u32(second)+2] = '~'
+			}
+		}
+	})
+	f.fails(f.Check(), ErrDamaged)
+}
+
 // During an upgrade, supervisors of a release without checksums still run.
 func TestChecksumsReturnAfterAnOlderWriter(t *testing.T) {
 	f := newFixture(t)

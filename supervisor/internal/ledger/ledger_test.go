@@ -128,6 +128,32 @@ func TestReviewApprovesExactlyWhatWasShown(t *testing.T) {
 	}
 }
 
+func TestHoldingDropsOnlyWhatASignatureAloneApproved(t *testing.T) {
+	f := newFixture(t)
+	s, signed, both := f.enrol("a", "default"), tool("x", "1"), tool("y", "1")
+	f.ok(errors.Join(s.Approve(list(signed, both), interpose.BySignature), s.Approve(list(both), interpose.ByPolicy)))
+	f.ok(s.Hold(list(signed, both)))
+	if st := f.standing(s); len(st.Approved) != 1 || st.Approved[both.Pin] != interpose.ByPolicy {
+		t.Errorf("approved: %v", st.Approved)
+	}
+	f.pending("a", "pin_new x")
+}
+
+func TestAnUpdateRetiresTheOldVersionsPins(t *testing.T) {
+	f := newFixture(t)
+	kept, changed, added := tool("kept", "1"), tool("changed", "2"), tool("added", "1")
+	s := f.enrol("a", "default", kept, tool("changed", "1"), tool("gone", "1"))
+	changes, removed, err := f.Compare("a", list(kept, changed, added))
+	if err != nil || len(changes) != 2 || changes[0].Reason != "pin_new" || changes[1].Reason != "pin_changed" || !slices.Equal(removed, []interpose.Pin{tool("gone", "1").Pin}) {
+		t.Errorf("Compare = %v, %v, %v", changes, removed, err)
+	}
+	f.ok(s.Retire(list(kept, changed, added), list(added)))
+	if st := f.standing(s); len(st.Approved) != 2 || st.Approved[kept.Pin] != interpose.ByFirstUse || st.Approved[added.Pin] != interpose.ByPerson {
+		t.Errorf("approved: %v", st.Approved)
+	}
+	f.pending("a", "pin_changed changed")
+}
+
 func TestWarmStartWritesNothing(t *testing.T) {
 	f := newFixture(t)
 	start := func() []byte {
