@@ -203,3 +203,21 @@ func TestAnEndpointAnswersSamplingInsteadOfTheHost(t *testing.T) {
 	r.server.answer(update, "{}")
 	r.want(r.host.next(), `{"taskId":"t1","status":"working"}`, "result")
 }
+
+func TestAQuestionThatIsStillBeingJudgedTakesNoAnswer(t *testing.T) {
+	t.Parallel()
+	judging, judged := make(chan struct{}), make(chan struct{})
+	r := start(t, denying(func(in PolicyInput) bool {
+		if in.Method == "roots/list" {
+			close(judging)
+			<-judged
+		}
+		return in.Method == "roots/list"
+	})).legacy("2025-11-25", allCaps)
+	r.server.request(1, "roots/list", "")
+	<-judging
+	r.host.send(`{"jsonrpc":"2.0","id":1,"result":{"early":true}}`)
+	r.own("unknown") // which comes back once the answer has been dealt with
+	close(judged)
+	r.refused(r.server.next(), "policy_denied")
+}

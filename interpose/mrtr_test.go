@@ -126,6 +126,8 @@ func TestATaskIsBoundAndEachKeyIsAnsweredOnce(t *testing.T) {
 	r.refused(r.own("tasks/update", id, yes), "state_replayed")
 	_, answer := r.through(`{"taskId":"t2"}`, "tasks/get", id)
 	r.refused(answer, "invalid_result")
+	_, answer = r.through(`{`+id+`,"requestState":"s"}`, "tasks/get", id)
+	r.refused(answer, "invalid_result")
 
 	_, answer = r.modern("{}").through(aTask, "tools/call", theCall)
 	r.want(answer, "-32021", "error", "code")
@@ -182,4 +184,12 @@ func (r *rig) listen(wanted, offered string) string {
 	r.server.notify("notifications/subscriptions/acknowledged", `"notifications":`+offered+","+meta)
 	r.want(r.host.next(), `"notifications/subscriptions/acknowledged"`, "method")
 	return meta
+}
+
+func TestAStateIsNoGoodOnALegacyLink(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{}).modern(allCaps)
+	state := r.interim(askOK, "tools/call", theCall)
+	old := start(t, setup{ledger: r.ledger}).legacy("2025-11-25", allCaps)
+	old.refused(old.own("tools/call", theCall, state, yes), "state_mismatch")
 }

@@ -212,3 +212,32 @@ func TestThePolicyCanAskForAPerson(t *testing.T) {
 	r.host.answer(r.host.next(), allow("always")) // which a policy's question does not offer
 	r.refused(r.host.next(), "approval_declined")
 }
+
+func TestOnlyAPrincipalsOwnExposuresAndLiveConsentsCount(t *testing.T) {
+	t.Parallel()
+	consenting := func(principal string, left time.Duration) *rig {
+		ledger := exposed("web", "web", time.Hour)
+		ledger.standing.Consents = []Consent{{"web", principal, time.Now().Add(left)}}
+		return start(t, setup{settings: sender, ledger: ledger}).modern("{}")
+	}
+	consenting("ann", time.Hour).calls("echo")
+	for _, r := range []*rig{consenting("bob", time.Hour), consenting("ann", -time.Second)} {
+		r.refused(r.own("tools/call", theCall), "needs_approval")
+	}
+	start(t, setup{settings: sender, ledger: exposed("web", "files", time.Hour), options: func(o *Options) { o.Principal = "bob" }}).modern("{}").calls("echo")
+}
+
+func TestAFailedTaskCarriesTheServersLabels(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{settings: `sensitive = ["other"]`}).modern(allCaps)
+	r.through(aTask, "tools/call", theCall)
+	r.through(`{"taskId":"t1","error":{"code":1,"message":"x"}}`, "tasks/get", `"taskId":"t1"`)
+	r.wantLogged("exposed_sensitive")
+}
+
+func TestACallCountsOnceWhateverItsRounds(t *testing.T) {
+	t.Parallel()
+	r := start(t, denying(func(in PolicyInput) bool { return in.Calls.Server.Minute > 1 })).modern(allCaps)
+	r.through(said, "tools/call", theCall, r.interim(askOK, "tools/call", theCall), yes)
+	r.refused(r.own("tools/call", theCall), "policy_denied")
+}

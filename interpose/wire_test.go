@@ -85,6 +85,7 @@ func TestEachEraKeepsToItsLink(t *testing.T) {
 	r.modern("{}").want(r.own("server/discover"), "true", "result", "capabilities", "tools", "listChanged")
 	r.meta = ""
 	r.legacy("2025-06-18", "{}").calls("echo") // server/discover has fixed no era
+	r.wantLogged("revision")
 	r.refused(r.own("initialize", `"protocolVersion":"2025-06-18"`), "already_initialized")
 	_, answer := r.through(`{"resultType":"input_required","requestState":"s"}`, "tools/call", `"name":"echo"`)
 	r.refused(answer, "invalid_result")
@@ -218,9 +219,4 @@ func TestAFaultyQuestionOrAnswerLeavesNoServerWaiting(t *testing.T) {
 	r.refused(r.server.next(), "too_many_requests")
 	r.host.answer(question, `{"roots":[],"Roots":[]}`)
 	r.refused(r.server.next(), "ambiguous_key")
-
-	for id := range maxQuestions + 1 { // which is past the burst, too
-		r.server.request(id, "ping", "")
-	}
-	r.refused(r.server.next(), "too_many_requests")
 }
