@@ -90,7 +90,7 @@ func checkOutput(t *turn, res *toolResult) error {
 		}
 	})
 	if err != nil {
-		t.log(Event{Verdict: Noted, Reason: "output_mismatch", Method: "tools/call", Tool: t.qualified(res.tool.Name),
+		t.Log(Event{Verdict: Noted, Reason: "output_mismatch", Method: "tools/call", Tool: t.qualified(res.tool.Name),
 			Message: fmt.Sprintf("The result does not fit the tool's outputSchema: %v.", err)})
 	}
 	return nil

@@ -19,9 +19,6 @@ type inputRequest struct {
 }
 
 func (t *turn) screenInput(in *inputRequest) error {
-	if t.unasked && !in.repeat && !t.questionsAsked.Allow() {
-		return tooManyQuestions
-	}
 	for _, guard := range inputGuards {
 		if err := guard(t, in); err != nil {
 			return err

@@ -24,12 +24,3 @@ func newLimits() limits {
 		noise:          map[string]*rate.Limiter{},
 	}
 }
-
-// bearable reports whether to log one more event of a kind that a peer can
-// repeat at will, so that a flood cannot push everything else out of the log.
-func (l *limits) bearable(reason string) bool {
-	if l.noise[reason] == nil {
-		l.noise[reason] = rate.NewLimiter(rate.Every(10*time.Second), 10)
-	}
-	return l.noise[reason].Allow()
-}

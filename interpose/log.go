@@ -1,6 +1,11 @@
 package interpose
 
-import "strings"
+import (
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+)
 
 // qualified is a tool's one name in policy, logs and reports.
 func (f *filter) qualified(tool string) string { return f.Settings.Name + "__" + clip(tool) }
@@ -8,24 +13,23 @@ func (f *filter) qualified(tool string) string { return f.Settings.Name + "__" +
 // clip keeps a name that someone else wrote from filling the log.
 func clip(name string) string { return strings.ToValidUTF8(name[:min(len(name), 256)], "") }
 
-func (t *turn) logRequest(r *request, verdict Verdict, reason, message string) {
+func (f *filter) logRequest(r *request, verdict Verdict, reason, message string) {
 	e := Event{Verdict: verdict, Reason: reason, Method: clip(r.Method), Arguments: r.arguments, Message: message}
 	if r.target != nil && r.target.Kind == KindTool {
-		e.Tool = t.qualified(r.target.Name)
+		e.Tool = f.qualified(r.target.Name)
 	}
-	t.log(e)
+	f.Log(e)
 }
 
-// log records a verdict on the turn's message.
-func (t *turn) log(e Event) {
-	if !t.unasked || t.bearable(e.Reason) {
-		t.Log(e)
-	}
-}
-
-// logNoise logs what a peer can repeat at will.
+// logNoise logs what a peer can repeat at will, so that a flood cannot use up
+// the server's share of the log.
 func (f *filter) logNoise(verdict Verdict, reason, method, message string) {
-	if f.bearable(reason) {
+	limit := f.noise[reason]
+	if limit == nil {
+		limit = rate.NewLimiter(rate.Every(10*time.Second), 10)
+		f.noise[reason] = limit
+	}
+	if limit.Allow() {
 		f.Log(Event{Verdict: verdict, Reason: reason, Method: clip(method), Message: message})
 	}
 }

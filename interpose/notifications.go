@@ -25,7 +25,6 @@ func (t *turn) hostNotification(m *wire.Message) {
 }
 
 func (t *turn) serverNotification(m *wire.Message) {
-	t.unasked = true
 	changed := t.noteChange(m.Method)
 	limit := t.changes
 	switch m.Method {

@@ -38,10 +38,7 @@ type question struct {
 	done   bool
 }
 
-var (
-	hostClosed       = &refusal{reason: "stopped", message: "The host has closed the connection."}
-	tooManyQuestions = &refusal{reason: "too_many_requests", message: "The server has made too many requests, or two with one id."}
-)
+var hostClosed = &refusal{reason: "stopped", message: "The host has closed the connection."}
 
 // serverRequest is the legacy carrier of input requests.
 func (t *turn) serverRequest(m *wire.Message) {
@@ -51,8 +48,9 @@ func (t *turn) serverRequest(m *wire.Message) {
 		return
 	}
 	if t.asked[wire.KeyOf(q.id)] != nil || len(t.asked) >= maxQuestions || !t.questionsAsked.Allow() {
-		t.logNoise(Refused, tooManyQuestions.reason, m.Method, tooManyQuestions.message)
-		t.reply(wire.Server, t.batch, tooManyQuestions.asError(q.id))
+		why := &refusal{reason: "too_many_requests", message: "The server has made too many requests, or two with one id."}
+		t.logNoise(Refused, why.reason, m.Method, why.message)
+		t.reply(wire.Server, t.batch, why.asError(q.id))
 		return
 	}
 	t.asked[wire.KeyOf(q.id)] = q

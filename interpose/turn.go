@@ -11,7 +11,6 @@ type turn struct {
 	batch   *batch
 	size    int
 	moved   bool // another goroutine has become the pump
-	unasked bool // the message is a server's notification, which it can repeat at will
 	suspect bool // the message holds data that looks like an attack
 }
 
