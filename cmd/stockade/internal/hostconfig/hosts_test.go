@@ -123,3 +123,9 @@ func TestATransportHidesNoCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestADeviceIsNoConfig(t *testing.T) {
+	if _, err := Open(os.DevNull, noEnv); err == nil || !strings.Contains(err.Error(), "regular file") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -192,3 +192,13 @@ func FuzzAnyWordStaysOneWord(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEditThatReadsBackOtherwiseIsRefused(t *testing.T) {
+	f, err := Parse("/nonexistent/a.json", []byte(`{"mcpServers":{"a":{"command":"/bin/S","args":["run","--","x"]}}}`), noEnv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if data, err := f.Apply([]Change{f.Entries[0].Strip(len(front), Spelling{Words: []string{"x"}, Command: `"y"`})}); err == nil {
+		t.Errorf("a wrong record made %s", data)
+	}
+}

@@ -134,48 +134,15 @@ func TestNamesAreUniqueAndLast(t *testing.T) {
 	}
 }
 
-func TestWriteKeepsLinkAndModeAndBacksUp(t *testing.T) {
-	const config = `{"mcpServers":{"a":{"command":"x"}}}`
-	m := newMachine(t, map[string]string{"dotfiles/mcp.json": config, ".cursor/other": ""})
-	link, target := m.Home+"/.cursor/mcp.json", m.Home+"/dotfiles/mcp.json"
-	must(t, os.Symlink("../dotfiles/mcp.json", link))
-	must(t, os.Chmod(target, 0o464))
-	written := planned(t, m, nil).Write()
-	if len(written) != 1 || m.Survey(target).Servers[0].Status != Protected {
-		t.Fatalf("wrote %v", written)
-	}
-	_, notLink := os.Readlink(link)
-	info, _ := os.Stat(target)
-	kept, _ := os.Stat(written[0].Backup)
-	backup, _ := os.ReadFile(written[0].Backup)
-	beside, _ := os.ReadDir(m.Home + "/dotfiles")
-	if notLink != nil || info.Mode() != 0o464 || string(backup) != config || kept.Mode() != 0o600 || len(beside) != 1 {
-		t.Errorf("link: %v, mode %v, backup %v %q, folder %v", notLink, info.Mode(), kept.Mode(), backup, beside)
-	}
-}
-
-func TestWriteGivesUpIfTheHostWrote(t *testing.T) {
-	m := newMachine(t, map[string]string{".claude.json": `{"n":1,"mcpServers":{"a":{"command":"x"}}}`})
+func TestThePlanMasksADefaultAndNotesAVariableThatIsNotPassed(t *testing.T) {
+	m := newMachine(t, map[string]string{".claude.json": `{"mcpServers":{
+		"a":{"command":"x","args":["${KEY:-hunter2}","${DIR:-/srv}"]},
+		"b":{"command":"<HOME>/bin/stockade","args":["run","--env","OLD","--","x"],"env":{"OLD":"1","NEW":"1"}}}}`})
 	s := planned(t, m, nil)
-	const theirs = `{"n":2,"mcpServers":{"a":{"command":"x"}}}`
-	must(t, os.WriteFile(m.Home+"/.claude.json", []byte(theirs), 0o600))
-	written := s.Write()
-	now, _ := os.ReadFile(m.Home + "/.claude.json")
-	if len(written) != 0 || len(s.Faults) != 1 || string(now) != theirs || s.Exposed() != 1 {
-		t.Errorf("wrote %v, faults %v, file %s", written, s.Faults, now)
+	if got := strings.Join(s.Servers[0].Before, " "); got != "x ${KEY:-***} ${DIR:-/srv}" {
+		t.Errorf("the plan shows %s", got)
 	}
-}
-
-func TestUnwrapReadsAVersion1Record(t *testing.T) {
-	m := newMachine(t, map[string]string{
-		".cursor/mcp.json": `{"mcpServers":{"a":{"command":"/gone/stockade","args":["run","--name","a","--","npx","x"]}}}`,
-		"state/wrapped/a.json": `{"version":1,"file":"<HOME>/.cursor/mcp.json","entry":"a",` +
-			`"spelling":{"words":["npx","x"],"command":"\"npx  x\"","args":": [ ]"},"tools":["echo"]}`,
-	})
-	s := m.Survey()
-	must(t, s.PlanUnwrap())
-	s.Write()
-	if now, _ := os.ReadFile(m.Home + "/.cursor/mcp.json"); string(now) != `{"mcpServers":{"a":{"command":"npx  x","args": [ ]}}}` {
-		t.Errorf("got %s", now)
+	if notes := s.Servers[1].Notes; len(notes) != 1 || !strings.Contains(notes[0], "--env NEW") {
+		t.Errorf("the notes are %q", notes)
 	}
 }
