@@ -58,7 +58,7 @@ func TestAFlippedBitIsDamageOrChangesNothing(t *testing.T) {
 		seen := fmt.Sprint(st)
 		return seen, errors.Join(err, f.view(func(t *txn) {
 			w, _ := held.get(t, "a", pinID(tool("y", "").Pin))
-			seen += fmt.Sprint(w.Pin, string(w.Body), t.header.SealingKey, t.now)
+			seen += fmt.Sprint(w.Pin, string(w.Body), string(t.header.SealingKey), t.now)
 			for _, nonce := range spent {
 				seen += fmt.Sprint(nonces.get(t, "a", hashID(nonce)))
 			}
