@@ -117,7 +117,11 @@ func (l *launch) measure() (err error) {
 			err = fmt.Errorf("%w; `stockade doctor --repair` has them fetched again", err)
 		}
 	default:
-		l.facts.Digest, err = trees.DigestOf(filepath.Dir(l.program.Entry), l.program.Files())
+		dir := filepath.Dir(l.program.Entry)
+		files, exits := l.program.Files()
+		if l.facts.Digest, err = trees.DigestOf(dir, files); err == nil && exits != nil {
+			l.facts.WithoutExits, err = trees.DigestOf(dir, slices.DeleteFunc(files, func(file string) bool { return slices.Contains(exits, file) }))
+		}
 	}
 	if err != nil {
 		return &unreadableError{err}

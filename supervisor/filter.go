@@ -78,8 +78,8 @@ func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
 func (l loggedLedger) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
 	err := l.Server.Approve(descriptors, by)
 	for _, d := range descriptors {
-		if err == nil && l.launch.journal.admit() {
-			l.launch.journal.add(decision(l.launch.name, audit.Approved, by, d.Pin))
+		if err == nil {
+			l.launch.journal.note(decision(l.launch.name, audit.Approved, by, d.Pin))
 		}
 	}
 	return err

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -18,10 +20,11 @@ import (
 
 // A server can cause events at will, and enough of them would push every other
 // server's history out of a bounded log. So each of its supervisors may log
-// floodBurst of them, and then one every floodEvery.
+// floodBurst of them, and then one every floodEvery. Each kind of event has a
+// reserve beside that, so that a flood of one kind hides no other.
 const (
-	floodBurst = 10_000
-	floodEvery = time.Second
+	floodBurst, floodEvery     = 10_000, time.Second
+	reserveBurst, reserveEvery = 20, time.Minute
 )
 
 // A journal takes one server's events to the audit log, and those that a
@@ -37,7 +40,8 @@ type journal struct {
 	unanswered atomic.Bool // the server ended with a request open
 
 	mu         sync.Mutex
-	paidUntil  time.Time // when the events so far will have been earned
+	share      *rate.Limiter
+	reserves   map[[2]string]*rate.Limiter // by event and reason, which are words of ours
 	suppressed int
 }
 
@@ -54,7 +58,10 @@ func (s *Store) journal(server string, settings profiles.Settings, secrets func(
 	// Made at first use, when the server is booting already.
 	replacer := sync.OnceValue(func() *strings.Replacer { return scrubber(secrets()) })
 	scrub := func(text string) string { return replacer().Replace(text) }
-	return &journal{store: s, server: server, writer: s.audit.Writer(warn, exports...), scrub: scrub}
+	return &journal{
+		store: s, server: server, writer: s.audit.Writer(warn, exports...), scrub: scrub,
+		share: rate.NewLimiter(rate.Every(floodEvery), floodBurst), reserves: map[[2]string]*rate.Limiter{},
+	}
 }
 
 // scrubber masks each secret, also as a quoted string spells it.
@@ -76,9 +83,18 @@ func (j *journal) add(r audit.Record) audit.Record {
 	return r
 }
 
+// note logs what a server can cause at will, and reports whether there was room.
+func (j *journal) note(r audit.Record) bool {
+	admitted := j.admit(r)
+	if admitted {
+		j.add(r)
+	}
+	return admitted
+}
+
 // tell logs something that went wrong, and says so on stderr.
 func (j *journal) tell(r audit.Record) {
-	if !j.admit() {
+	if !j.admit(r) {
 		return
 	}
 	if r = j.add(r); r.Reason == "server_exited" {
@@ -99,8 +115,10 @@ func (j *journal) verdictFor(principal string, e interpose.Event) {
 	switch {
 	case e.Verdict == interpose.Refused, e.Verdict == interpose.Held, e.Verdict == interpose.Alerted, e.Verdict == interpose.Dropped:
 		j.tell(r)
-	case e.Verdict == interpose.Allowed && !serverAsks(e.Method), j.admit():
+	case e.Verdict == interpose.Allowed && !serverAsks(e.Method):
 		j.add(r)
+	default:
+		j.note(r)
 	}
 }
 
@@ -109,19 +127,23 @@ func serverAsks(method string) bool {
 	return method == "elicitation/create" || method == "sampling/createMessage" || method == "roots/list"
 }
 
-// admit is a token bucket, kept as the time at which it is full again.
-func (j *journal) admit() bool {
+func (j *journal) admit(r audit.Record) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	now := time.Now()
-	debt := max(0, j.paidUntil.Sub(now))
-	if debt >= floodBurst*floodEvery {
+	if !j.share.Allow() && !j.reserveFor(r).Allow() {
 		j.suppressed++
 		return false
 	}
-	j.paidUntil = now.Add(debt + floodEvery)
 	j.reportSuppressed()
 	return true
+}
+
+func (j *journal) reserveFor(r audit.Record) *rate.Limiter {
+	kind := [2]string{r.Event, r.Reason}
+	if j.reserves[kind] == nil {
+		j.reserves[kind] = rate.NewLimiter(rate.Every(reserveEvery), reserveBurst)
+	}
+	return j.reserves[kind]
 }
 
 func (j *journal) reportSuppressed() {

@@ -111,8 +111,6 @@ func (r rego) judgeAsFloor(ctx context.Context, in interpose.PolicyInput) (inter
 	case !d.Denied():
 		return interpose.Decision{}, nil
 	}
-	if l.journal.admit() {
-		l.journal.add(record)
-	}
+	l.journal.note(record)
 	return interpose.Decision{}, nil
 }

@@ -66,7 +66,8 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	l.plan.PrivateHome = "" // what an earlier start left there must not shape the list
 	if info, err := os.Stat(keyFile); err == nil && info.Mode().IsRegular() {
 		path, _ := filepath.Abs(keyFile) // the working folder exists
-		if path = realPath(path); slices.ContainsFunc(l.program.Files(), func(dir string) bool { return fspath.Within(path, dir) }) {
+		path = realPath(path)
+		if files, _ := l.program.Files(); fspath.WithinAny(path, files) {
 			return Draft{}, fmt.Errorf("%s lies among the server's own files: keep the key elsewhere", keyFile)
 		}
 		l.plan.Own = append(l.plan.Own, path)

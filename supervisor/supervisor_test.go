@@ -141,6 +141,9 @@ func TestFloodCannotWashOutTheLog(t *testing.T) {
 		j.verdict(interpose.Event{Verdict: interpose.Allowed, Method: "roots/list"})
 	}
 	j.verdict(interpose.Event{Verdict: interpose.Allowed, Method: "tools/call"})
+	for _, reason := range append(slices.Repeat([]string{"unknown_id"}, 2000), "invalid_result") {
+		j.verdict(interpose.Event{Verdict: interpose.Refused, Reason: reason, Method: reason})
+	}
 	j.close()
 	events := map[string]int{}
 	err := s.Log(t.Context(), LogQuery{}, func(r Record, _ []byte) error {
@@ -149,6 +152,9 @@ func TestFloodCannotWashOutTheLog(t *testing.T) {
 	})
 	if err != nil || events["noted"] < floodBurst || events["noted"]+events["allowedroots/list"] > floodBurst+1000 || events["allowedtools/call"] != 1 || events["lost"] == 0 {
 		t.Errorf("logged %v (%v)", events, err)
+	}
+	if events["refusedinvalid_result"] != 1 || events["refusedunknown_id"] < reserveBurst || events["refusedunknown_id"] > 1000 {
+		t.Errorf("after the flood, logged %v", events)
 	}
 }
 

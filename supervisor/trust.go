@@ -97,17 +97,23 @@ func (t *trust) Vouch(d interpose.Descriptor) interpose.Voucher {
 }
 
 func (l *launch) wouldWithhold(pin interpose.Pin) {
-	if _, told := l.audited.Load(pin); !told && l.journal.admit() { // which also bounds the set
+	if _, told := l.audited.Load(pin); told {
+		return
+	}
+	r := decision(l.name, audit.WouldRefuse, "unsigned", pin)
+	r.Subject, r.Message = l.layers.floor.Signatures(), r.Subject+" is not signed by the administrator"
+	if l.journal.note(r) { // which also bounds the set
 		l.audited.Store(pin, true)
-		r := decision(l.name, audit.WouldRefuse, "unsigned", pin)
-		r.Subject, r.Message = l.layers.floor.Signatures(), r.Subject+" is not signed by the administrator"
-		l.journal.add(r)
 	}
 }
 
 // noteManifests says, and returns, why manifests that seem to be about the program do not count.
 func (l *launch) noteManifests() []string {
 	notes := l.trustIn(l.signatures, l.facts.Digest).Notes
+	if notes != nil && l.facts.WithoutExits != "" && l.trustIn(l.signatures, l.facts.WithoutExits).Signed {
+		_, exits := l.program.Files()
+		notes = append(notes, fmt.Sprintf("its manifest does not cover the link %q, which leads out of the signed files: remove the link, or sign the program again", exits[0]))
+	}
 	for _, note := range notes {
 		l.warn("manifest", note)
 	}

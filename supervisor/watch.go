@@ -60,8 +60,8 @@ func (l *launch) blocked(b sandbox.Blocked) {
 		block.told, block.unsaved = block.Last, true
 		record.Message = "see `stockade review " + l.name + "`"
 		l.journal.tell(record)
-	} else if l.journal.admit() {
-		l.journal.add(record)
+	} else {
+		l.journal.note(record)
 	}
 	w.recent = append(w.recent[max(0, len(w.recent)+1-maxRecentBlocks):], block)
 	if block.unsaved && w.timer == nil {

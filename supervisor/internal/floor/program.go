@@ -23,6 +23,9 @@ type Program struct {
 	Path string `json:"path,omitempty"`
 	// Digest is its tree digest, if anything has asked for that.
 	Digest string `json:"digest,omitempty"`
+	// WithoutExits is the digest without the links that lead out of its files, if
+	// it has any. No such link gets it past a deny rule.
+	WithoutExits string `json:"-"`
 	// Signed is set if a valid manifest of the administrator's is about it.
 	Signed bool `json:"signed,omitempty"`
 
@@ -68,7 +71,7 @@ func (r rule) suspects(p Program) bool {
 	mentioned := r.pkg == "" || slices.ContainsFunc(p.Mentions, func(m Mention) bool {
 		return r.mayName(m.Package) && r.namesVersion(m.Version, !p.Unread)
 	})
-	return mentioned && r.namesPath(p.Place) && (r.digest == "" || r.digest == p.Digest)
+	return mentioned && r.namesPath(p.Place) && (r.digest == "" || r.digest == p.Digest || r.digest == p.WithoutExits)
 }
 
 func (r rule) namesPackage(name string) bool {
@@ -111,10 +114,15 @@ func (f Floor) Admit(p Program) []Breach {
 			return []Breach{b}
 		}
 	}
-	if f.allowListed && !slices.ContainsFunc(f.allow, func(r rule) bool { return r.vouches(p) }) {
-		return []Breach{f.Breach(Allow, "this program, in this version, is not among those allowed")}
+	allowed := func(p Program) bool { return slices.ContainsFunc(f.allow, func(r rule) bool { return r.vouches(p) }) }
+	if !f.allowListed || allowed(p) {
+		return nil
 	}
-	return nil
+	problem := "this program, in this version, is not among those allowed"
+	if p.Digest = p.WithoutExits; allowed(p) {
+		problem += ": the digest in the rule does not cover the links that lead out of its files"
+	}
+	return []Breach{f.Breach(Allow, problem)}
 }
 
 // NeedsDigest reports whether a rule's verdict on p turns on its digest, which

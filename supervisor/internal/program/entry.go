@@ -9,23 +9,39 @@ import (
 )
 
 // Files returns the program's own files and trees: its entry, and all that it
-// needs but for the runtime, the system and what its arguments name.
-func (p *Program) Files() []string {
-	files := []string{p.Entry}
+// needs but for the runtime, the system and what its arguments name. Exits are
+// those of them that are links to anything else, and so can bring in other code.
+func (p *Program) Files() (files, exits []string) {
+	files = []string{p.Entry}
+	var links []Link
 	for _, n := range p.needs {
-		path := n.path
-		if n.mode == fs.ModeSymlink { // where it points decides which code runs
-			link := n.links[len(n.links)-1]
-			if link.Target == "lib" && filepath.Base(link.Path) == "lib64" {
-				continue // only some tools give a virtual environment this one
-			}
-			path = link.Path
-		}
-		if path != "" && !n.public && !n.argument && !fspath.WithinAny(path, system) {
-			files = append(files, path)
+		switch {
+		case n.public || n.argument:
+		case n.mode == fs.ModeSymlink:
+			links = append(links, n.links[len(n.links)-1])
+		case n.path != "" && !fspath.WithinAny(n.path, system):
+			files = append(files, n.path)
 		}
 	}
-	return outermost(files)
+	files = outermost(files)
+	for _, link := range links {
+		if !fspath.WithinAny(link.Path, files) && !fspath.WithinAny(link.Path, system) && !link.leadsInto(files) {
+			exits = append(exits, link.Path)
+		}
+	}
+	return outermost(append(files, exits...)), exits
+}
+
+// leadsInto takes only a straight way: a detour can end elsewhere in the sandbox.
+func (l Link) leadsInto(files []string) bool {
+	target := strings.TrimSuffix(strings.TrimPrefix(l.Target, "./"), "/")
+	if target != filepath.Clean(target) {
+		return false
+	} else if !filepath.IsAbs(l.Target) {
+		target = filepath.Join(filepath.Dir(l.Path), target)
+	}
+	real, err := filepath.EvalSymlinks(l.Path)
+	return err == nil && real == target && fspath.WithinAny(real, files)
 }
 
 // Claim returns the npm package that an installed program passes for, if any,

@@ -17,7 +17,10 @@ type grammar struct {
 	extensions string // those of its source files, in the order it tries them
 }
 
-const javaScript = ".js .mjs .cjs .ts .mts .cts .json .node"
+const (
+	javaScript = ".js .mjs .cjs .ts .mts .cts .json .node"
+	nodeInert  = "--enable-source-maps --no-warnings --no-deprecation"
+)
 
 // grammarOf knows interpreters by file name, with any version cut off.
 func grammarOf(path string) (grammar, bool) {
@@ -26,12 +29,12 @@ func grammarOf(path string) (grammar, bool) {
 		return grammar{
 			valued: "-r --require --import --loader --experimental-loader -C --conditions --env-file --env-file-if-exists " +
 				"--input-type --title --disable-warning --dns-result-order --unhandled-rejections --tsconfig -P --project",
-			inline: "-e --eval -p --print", inert: "--enable-source-maps --no-warnings --no-deprecation", extensions: javaScript,
+			inline: "-e --eval -p --print", inert: nodeInert, extensions: javaScript,
 		}, true
 	case "bun", "deno":
 		return grammar{
 			valued: "-r --preload -c --config --import-map --cert", inline: "-e --eval",
-			inert: "run", subcommand: "run", extensions: javaScript,
+			inert: "run " + nodeInert, subcommand: "run", extensions: javaScript,
 		}, true
 	case "python", "pypy":
 		return grammar{valued: "-W -X --check-hash-based-pycs", inline: "-c", inert: "-u -B -E -I -O -s", extensions: ".py .so"}, true

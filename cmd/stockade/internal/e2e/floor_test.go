@@ -209,6 +209,18 @@ func TestProgramsAreAllowedAndDeniedWhateverTheirName(t *testing.T) {
 	wantContains(t, r.user.ReadFile(config), `"run"`)
 }
 
+func TestALinkNeitherKeepsAnAllowNorEscapesADeny(t *testing.T) {
+	r, admin := governed(t, "", puppet.Script{})
+	script, digest := r.linkedProject()
+	inspect := append([]string{"inspect", "--write", r.server.Dir, "--", script}, r.server.Command()...)
+	r.rule(admin, fmt.Sprintf(`allow = [{digest = %q}]`, digest))
+	r.user.MustRun(inspect...)
+	must(t, os.Symlink(".hidden/other.sh", filepath.Dir(script)+"/helper.sh"))
+	r.wantFailure(inspect, "rule allow", "does not cover the links")
+	r.rule(admin, fmt.Sprintf(`deny = [{digest = %q}]`, digest))
+	r.wantFailure(inspect, "rule deny 1")
+}
+
 func TestAGrantGoesToItsProgramAlone(t *testing.T) {
 	r, _ := governed(t, `
 		cap = {net = [], env = [], write = [], memory = "1G"}

@@ -99,6 +99,30 @@ func TestAManifestIsAboutOneProgramsFiles(t *testing.T) {
 	r.wantFailure([]string{"sign", "--key=team.key", "--write", r.server.Dir, "--", "sh", "-c", script}, "no tree digest")
 }
 
+// linkedProject is a project with a link to a file of its own. The digest is the one that the first release gave it.
+func (r *rig) linkedProject() (script, digest string) {
+	r.user.WriteFile("one/package.json", "{}")
+	r.user.WriteFile("one/.hidden/other.sh", "")
+	script = r.user.WriteFile("one/serve.sh", "#!/bin/sh\nexec \"$@\"\n")
+	must(r.t, os.Symlink("package.json", filepath.Dir(script)+"/alias.json"))
+	return script, "sha256:abbe9c02ad11ffc33ef628e74ac5127ea0915c328dceebe09400f06b3607dcd3"
+}
+
+func TestALinkOutOfTheSignedFilesIsNotSigned(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, puppet.Script{})
+	script, digest := r.linkedProject()
+	line := slices.Concat([]string{"--write", r.server.Dir, "--", script}, r.server.Command())
+	r.user.WriteFile(myKeys+"team.pub", r.keygen("team"))
+	manifest := r.user.MustRun(append([]string{"sign", "--key=team.key"}, line...)...).Stdout
+	wantAt(t, message(manifest), "tree", `"`+digest+`"`)
+	r.user.WriteFile(myManifests+"m.json", manifest)
+	inspect := append([]string{"inspect", signedOnly}, line...)
+	r.user.MustRun(inspect...)
+	must(t, os.Symlink(".hidden/other.sh", filepath.Dir(script)+"/helper.sh"))
+	r.wantFailure(inspect, "unsigned", "helper.sh", "sign the program again")
+}
+
 func TestABadExpiredOrRevokedManifestStripsItsTools(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, puppet.Script{})
