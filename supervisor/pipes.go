@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,53 @@ func (h hostPipe) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// A polledInput waits for the host in Go's poller. A read that blocks holds a
+// thread, and the hand-overs around that take longer than checking a call. The
+// host's stream is not ours to make non-blocking, but an epoll set on it is.
+type polledInput struct {
+	in    *os.File
+	fd    uintptr
+	epoll syscall.RawConn
+}
+
+// polled returns in as it is where the kernel cannot poll it, as with a file.
+func polled(in *os.File) (_ io.Reader, release func()) {
+	fd := in.Fd()
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return in, func() {}
+	}
+	err = errors.Join(unix.SetNonblock(epoll, true), unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{Events: unix.EPOLLIN}))
+	set := os.NewFile(uintptr(epoll), "epoll")
+	release = func() { _ = set.Close() } // it has nothing to flush
+	conn, connErr := set.SyscallConn()
+	if err != nil || connErr != nil {
+		return in, release
+	}
+	return polledInput{in, fd, conn}, release
+}
+
+func (p polledInput) Read(b []byte) (int, error) {
+	err := p.epoll.Read(func(uintptr) bool {
+		events, err := poll(p.fd, unix.POLLIN, 0)
+		return events != 0 || err != nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return p.in.Read(b)
+}
+
+// poll returns the events that hold for fd, within timeout milliseconds or, for -1, ever.
+func poll(fd uintptr, events int16, timeout int) (int16, error) {
+	fds := []unix.PollFd{{Fd: int32(fd), Events: events}}
+	for {
+		if _, err := unix.Poll(fds, timeout); !errors.Is(err, unix.EINTR) {
+			return fds[0].Revents, err
+		}
+	}
+}
+
 // pipeBuf is how much a pipe or socket that polls as writable takes at once.
 const pipeBuf = 4096
 
@@ -33,9 +81,8 @@ func (h hostPipe) TryWrite(p []byte) int {
 		return 0
 	}
 	return writeOnce(out, p, func(fd uintptr) bool {
-		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
-		_, err := unix.Poll(fds, 0)
-		return err == nil && fds[0].Revents == unix.POLLOUT
+		events, err := poll(fd, unix.POLLOUT, 0)
+		return err == nil && events == unix.POLLOUT
 	})
 }
 
@@ -59,14 +106,9 @@ func writeOnce(f *os.File, p []byte, ready func(fd uintptr) bool) (n int) {
 // watchHangUp notices that the host has closed a pipe or socket even while
 // input before the EOF is still unread.
 func watchHangUp(in *os.File, hangUp func()) <-chan struct{} {
-	hungUp := make(chan struct{})
-	fds := []unix.PollFd{{Fd: int32(in.Fd()), Events: unix.POLLRDHUP}} // POLLHUP is always reported
+	hungUp, fd := make(chan struct{}), in.Fd()
 	go func() {
-		_, err := unix.Poll(fds, -1)
-		for errors.Is(err, unix.EINTR) {
-			_, err = unix.Poll(fds, -1)
-		}
-		if err == nil {
+		if _, err := poll(fd, unix.POLLRDHUP, -1); err == nil { // POLLHUP is always reported
 			hangUp()
 			close(hungUp)
 		}

@@ -50,7 +50,9 @@ func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status 
 
 	filter, wait := s.filter(ctx)
 	filter.HungUp = watchHangUp(in, s.hangUp)
-	if err := interpose.Run(ctx, hostPipe{in, out, s.hangUp}, s, filter); err != nil && ctx.Err() == nil {
+	input, release := polled(in)
+	defer release()
+	if err := interpose.Run(ctx, hostPipe{input, out, s.hangUp}, s, filter); err != nil && ctx.Err() == nil {
 		l.store.stderr.Say(l.name + ": " + err.Error())
 	}
 	interrupted := !stopWatching()

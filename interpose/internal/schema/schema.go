@@ -6,6 +6,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -40,7 +41,8 @@ type Schema struct {
 
 	mu       sync.Mutex // held for one piece of work
 	deadline time.Time
-	budget   time.Duration // the process's CPU time at which the work must end
+	allowed  time.Duration
+	budget   time.Duration // the process's CPU time at which the work must end, once known
 	steps    uint
 }
 
@@ -190,15 +192,17 @@ func (s *Schema) work(v raw.Value, job func() error) (err error) {
 			err = ErrCostly
 		}
 	}()
-	allowed := patience * time.Duration(1+len(v)/(2<<20))
-	s.deadline, s.budget = time.Now().Add(allowed), cpuTime()+allowed
+	// Most work is over before it is worth asking the kernel for the CPU time.
+	s.allowed, s.budget, s.deadline = patience*time.Duration(1+len(v)/(2<<20)), 0, time.Now().Add(time.Millisecond)
 	return job()
 }
 
 func (s *Schema) step() {
 	if s.steps++; s.steps%16 == 0 && time.Now().After(s.deadline) {
 		// Time in which we were stopped or kept waiting is not the schema's fault.
-		left := s.budget - cpuTime()
+		used := cpuTime()
+		s.budget = cmp.Or(s.budget, used+s.allowed)
+		left := s.budget - used
 		if left <= 0 {
 			panic(ErrCostly)
 		}
