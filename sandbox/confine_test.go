@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"os"
@@ -25,6 +26,19 @@ func TestNothingOfTheUsersIsThere(t *testing.T) {
 		p.can("sh", `awk 'BEGIN { print 1 }' >/dev/null && head -c1 /dev/urandom >"$HOME/x" && echo >/dev/stderr`)
 		if _, err := os.Stat(w.Dir + "/scratch"); (err == nil) != (w.Backend == sandbox.None) {
 			t.Errorf("the working folder's file, outside: %v", err)
+		}
+	})
+}
+
+func TestTheSystemsSettingsAreThereAndReadOnly(t *testing.T) {
+	each(t, all, func(t *testing.T, w *world) {
+		const cache = "/etc/ld.so.cache"
+		content, err := os.ReadFile(cache)
+		check(t, err)
+		p := w.start()
+		p.can("sh", `test "$(sha256sum <$1)" = "$2  -"`, cache, fmt.Sprintf("%x", sha256.Sum256(content)))
+		if w.Backend == sandbox.Native { // gVisor answers by the mode alone
+			p.cannot("sh", `test -w $1`, cache)
 		}
 	})
 }

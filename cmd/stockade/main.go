@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	_ "stockade/cmd/stockade/internal/boot"
 	"stockade/profiles"
 	"stockade/supervisor"
 )

@@ -23,16 +23,13 @@ type Launcher struct{ Pid, Control int }
 var early = make(chan Launcher, 1)
 
 func init() {
+	defer close(early)
 	if firstArgument() != "run" {
-		close(early)
 		return
 	}
-	go func() {
-		defer close(early)
-		if l, err := Start(); err == nil { // whoever needs one tries again, and hears why not
-			early <- l
-		}
-	}()
+	if l, err := Start(); err == nil { // whoever needs one tries again, and hears why not
+		early <- l
+	}
 }
 
 // Early returns the launcher that had the head start, to one caller at most.

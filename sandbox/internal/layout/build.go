@@ -90,11 +90,24 @@ func (b *builder) addSystem() error {
 			}
 			b.addLinks(r.links)
 			if visible, _ := b.shows(r.real); !visible {
-				b.bind(r.real, r.info, false)
+				b.bind(r.real, r.info, false).content = smallSetting(r)
 			}
 		}
 	}
 	return nil
+}
+
+// smallSetting returns the content of a small, public file in /etc, or else nil.
+// A copy of it is several times quicker to make than a mount.
+func smallSetting(r route) []byte {
+	if !within(r.real, "/etc") || r.info.Mode() != 0o644 || r.info.Size() > 256<<10 {
+		return nil
+	}
+	content, err := os.ReadFile(r.real)
+	if err != nil {
+		return nil
+	}
+	return content
 }
 
 func (b *builder) addHome() error {

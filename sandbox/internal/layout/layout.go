@@ -48,6 +48,8 @@ type Mount struct {
 	Granted  bool        // asked for, as opposed to part of every sandbox
 	Source   string      // Host and PrivateHome
 	Info     fs.FileInfo // of Source, or of what is Hidden
+
+	content []byte // of Source, if a copy would do
 }
 
 // IsDir reports whether the mount is a folder.
@@ -77,7 +79,13 @@ type Layout struct {
 
 // Mounts returns the mounts, each after those above it.
 func (l *Layout) Mounts() []*Mount {
-	return slices.SortedFunc(maps.Values(l.mounts), func(a, b *Mount) int { return strings.Compare(a.Path, b.Path) })
+	all := slices.SortedFunc(maps.Values(l.mounts), func(a, b *Mount) int { return strings.Compare(a.Path, b.Path) })
+	return slices.DeleteFunc(all, l.isCopied)
+}
+
+// isCopied reports whether [Layout.Prepare] puts the file into the read-only root, in place of a mount.
+func (l *Layout) isCopied(m *Mount) bool {
+	return m.content != nil && l.cover(filepath.Dir(m.Path)) == nil
 }
 
 // Add shows one of stockade's own files, read-only, at another path.

@@ -33,17 +33,33 @@ func (l *Layout) generated(user string) map[string]string {
 	}
 }
 
+func (l *Layout) fillEtc(root, user string) error {
+	files := map[string][]byte{}
+	for name, text := range l.generated(user) {
+		files["/etc/"+name] = []byte(text)
+	}
+	for path, m := range l.mounts {
+		if l.isCopied(m) {
+			files[path] = m.content
+		}
+	}
+	for path, content := range files {
+		if err := os.MkdirAll(root+filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(root+path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Prepare makes the mount points and links in the folder that becomes the
 // sandbox's root, and in the private HOME. It returns the links that lie in a
 // [Memory] mount, which can only be made from inside.
 func (l *Layout) Prepare(root, user string) (map[string]string, error) {
-	if err := os.Mkdir(filepath.Join(root, "etc"), 0o755); err != nil {
+	if err := l.fillEtc(root, user); err != nil {
 		return nil, err
-	}
-	for name, text := range l.generated(user) {
-		if err := os.WriteFile(filepath.Join(root, "etc", name), []byte(text), 0o644); err != nil {
-			return nil, err
-		}
 	}
 	later := map[string]string{}
 	place := func(path string, want entry) error {

@@ -41,14 +41,16 @@ func TestTheSandboxsStagesSkipMostInitialisation(t *testing.T) {
 	}
 }
 
-func TestTheLaunchersHeadStartPrecedesMostInitialisation(t *testing.T) {
+func TestWhatShortensAStartPrecedesMostInitialisation(t *testing.T) {
 	t.Parallel()
 	version := exec.Command(harness.Binary(t), "--version")
 	version.Env = []string{"GODEBUG=inittrace=1"}
 	trace, err := version.CombinedOutput()
-	before, _, found := strings.Cut(string(trace), "init os @")
-	if err != nil || !found || !strings.Contains(before, "/headstart @") {
-		t.Errorf("want headstart initialised before os: %v\n%s", err, trace)
+	for early, next := range map[string]string{"headstart": "os", "boot": "net"} {
+		before, _, found := strings.Cut(string(trace), "init "+next+" @")
+		if err != nil || !found || !strings.Contains(before, "/"+early+" @") {
+			t.Errorf("want %s initialised before %s: %v\n%s", early, next, err, trace)
+		}
 	}
 }
 
