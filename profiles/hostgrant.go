@@ -69,10 +69,13 @@ func parseHostGrant(s string) (HostGrant, error) {
 		return HostGrant{addr.Unmap().String(), n}, nil
 	}
 	name, wild := strings.CutPrefix(strings.TrimSuffix(host, "."), "*.")
-	name, err = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true)).ToASCII(name)
+	lookup := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
+	if name, err = lookup.ToASCII(name); err == nil {
+		_, err = lookup.ToASCII(name) // of broken UTF-8 it makes a name that it then refuses
+	}
 	// C libraries read a name that ends in a number, such as 0x7f.1, as an address.
 	last := name[strings.LastIndexByte(name, '.')+1:]
-	if err != nil || !madeOf(name, lower+digits+"._-") || madeOf(last, digits) || strings.HasPrefix(last, "0x") {
+	if err != nil || !madeOf(name, lower+digits+"._-") || last == "" || madeOf(last, digits) || strings.HasPrefix(last, "0x") {
 		return HostGrant{}, fmt.Errorf("%q is not a host name, *.domain, address or public", s)
 	}
 	if wild {

@@ -202,6 +202,7 @@ func TestHostsIn(t *testing.T) {
 
 func FuzzHostsIn(f *testing.F) {
 	f.Add("mongodb://u:p@a.example:1,[::1]/?x=1")
+	f.Add("mongodb://0\x80")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, g := range HostsIn(text) {
 			if again, err := parseHostGrant(g.String()); err != nil || again != g || g.Host == Public || g.Host[0] == '*' {

@@ -114,7 +114,7 @@ func TestHostGrants(t *testing.T) {
 	for text, want := range map[string]string{
 		"API.Example.com.": "api.example.com", "*.example.com:8443": "*.example.com:8443", "bücher.example": "xn--bcher-kva.example",
 		"Public": "public", "public:443": "public:443", "[::1]:80": "[::1]:80", "::1": "::1", "::ffff:10.0.0.1": "10.0.0.1", "my_db:5432": "my_db:5432",
-		"": "", "*": "", "a.*.com": "", "0x7f.1": "", "2130706433": "", "a b": "", "a:0": "", "a:https": "", "a..b": "", "fe80::1%eth0": "",
+		"": "", "*": "", "a.*.com": "", "0x7f.1": "", "2130706433": "", "a b": "", "a:0": "", "a:https": "", "a..b": "", "a\x80": "", "ŷ..": "", "fe80::1%eth0": "",
 	} {
 		g, err := parseHostGrant(text)
 		if (err == nil) != (want != "") || g.String() != want {
