@@ -38,6 +38,11 @@ func TestNothingOutlivesTheSupervisor(t *testing.T) {
 				}
 				end(r)
 				r.wantNoProcesses()
+				// A killed supervisor's folder and cgroups go with the next start.
+				user.MustRun("doctor")
+				if left, _ := filepath.Glob(user.Home + "/.local/state/stockade/sandboxes/stockade-*"); left != nil {
+					t.Errorf("left: %v", left)
+				}
 			})
 		})
 	}
