@@ -119,6 +119,7 @@ func (l *launch) measure() (err error) {
 	default:
 		dir := filepath.Dir(l.program.Entry)
 		files, exits := l.program.Files()
+		l.exits = exits
 		if l.facts.Digest, err = trees.DigestOf(dir, files); err == nil && exits != nil {
 			l.facts.WithoutExits, err = trees.DigestOf(dir, slices.DeleteFunc(files, func(file string) bool { return slices.Contains(exits, file) }))
 		}

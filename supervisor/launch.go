@@ -36,6 +36,7 @@ type launch struct {
 	launched
 	stranger bool // another program is enrolled under the name
 	facts    floor.Program
+	exits    []string // the links that lead out of its files, once it is measured
 	layers   layers
 	settings profiles.Settings
 	plan     sandbox.Plan

@@ -110,9 +110,8 @@ func (l *launch) wouldWithhold(pin interpose.Pin) {
 // noteManifests says, and returns, why manifests that seem to be about the program do not count.
 func (l *launch) noteManifests() []string {
 	notes := l.trustIn(l.signatures, l.facts.Digest).Notes
-	if notes != nil && l.facts.WithoutExits != "" && l.trustIn(l.signatures, l.facts.WithoutExits).Signed {
-		_, exits := l.program.Files()
-		notes = append(notes, fmt.Sprintf("its manifest does not cover the link %q, which leads out of the signed files: remove the link, or sign the program again", exits[0]))
+	if notes != nil && l.exits != nil && l.trustIn(l.signatures, l.facts.WithoutExits).Signed {
+		notes = append(notes, fmt.Sprintf("its manifest does not cover the link %q, which leads out of the signed files: remove the link, or sign the program again", l.exits[0]))
 	}
 	for _, note := range notes {
 		l.warn("manifest", note)
