@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -11,9 +10,7 @@ import (
 
 	"stockade/interpose"
 	"stockade/profiles"
-	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/fspath"
-	"stockade/supervisor/internal/ledger"
 )
 
 // filter returns the options for filtering this copy. Call wait before closing the launch.
@@ -57,33 +54,6 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 
 // discard takes the stderr of a further copy, which would repeat the first one's.
 func discard(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) }
-
-// loggedLedger puts approvals that need no person in the audit log too.
-type loggedLedger struct {
-	*ledger.Server
-	launch *launch
-}
-
-func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
-	err := l.Server.Enrol(approved, held)
-	if err == nil {
-		l.launch.journal.add(audit.Record{
-			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.program.Identity,
-			Message: fmt.Sprintf("%d pinned, %d held", len(approved), len(held)),
-		})
-	}
-	return err
-}
-
-func (l loggedLedger) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
-	err := l.Server.Approve(descriptors, by)
-	for _, d := range descriptors {
-		if err == nil {
-			l.launch.journal.note(decision(l.launch.name, audit.Approved, by, d.Pin))
-		}
-	}
-	return err
-}
 
 // logVerdicts implements [interpose.Options.Log]. What signatures withhold waits
 // for no review, so it is kept as a problem for status to show.
