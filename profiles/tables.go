@@ -18,6 +18,8 @@ const (
 	Secrets         Table = "secrets"
 	IDEFolders      Table = "ide-folders"
 	RunLater        Table = "run-later"
+	Toolchains      Table = "toolchains"
+	Caches          Table = "caches"
 	TraceNoise      Table = "trace-noise"
 	AllowedSyscalls Table = "syscalls-allowed"
 	DeniedSyscalls  Table = "syscalls-denied"

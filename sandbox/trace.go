@@ -23,6 +23,7 @@ const (
 	WhyRunLater = layout.WhyRunLater // it would run outside the sandbox
 	WhyTooWide  = layout.WhyTooWide  // it would take all of HOME, /tmp or the like
 	WhySystem   = layout.WhySystem
+	WhyCache    = layout.WhyCache // a toolchain's, of which the server keeps its own
 )
 
 // Denials returns what [Plan.Trace] has found so far, sorted by path.

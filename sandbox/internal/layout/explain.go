@@ -28,6 +28,7 @@ const (
 	WhyRunLater = "runs_later"
 	WhyTooWide  = "too_wide"
 	WhySystem   = "system"
+	WhyCache    = "cache"
 )
 
 // Withheld says why a path is kept from servers on purpose, or returns "".

@@ -1,0 +1,129 @@
+package layout
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"stockade/profiles"
+)
+
+// Propose returns the one folder or file that a person would grant for an
+// absolute path that a server wanted, and which need not exist. If there is
+// none, it returns "" and one of the Why constants.
+func (l *Layout) Propose(path string, write bool) (grant, why string) {
+	r := resolve(path)
+	if filepath.Base(r.real) == ".git" && r.err == nil && r.info.IsDir() {
+		return l.Propose(filepath.Dir(r.real), write)
+	}
+	if why := l.Withheld(path, write); why != "" {
+		return "", why
+	}
+	if project := l.Project(); within(r.real, project) {
+		return l.vet(project, write)
+	}
+	if root := l.rootIn(profiles.Toolchains, r.real); root != "" && write {
+		return "", cmp.Or(l.Unwise(root, write), WhyRunLater)
+	} else if root != "" {
+		return l.vet(root, write)
+	}
+	if l.rootIn(profiles.Caches, r.real) != "" {
+		return "", WhyCache
+	}
+
+	grant = r.real
+	if tree, _, ok := strings.Cut(grant+"/", "/.git/"); ok {
+		grant = cmp.Or(tree, "/") // without its files, git would commit their deletion
+	} else if folder := filepath.Dir(grant); isDatabase(r) && (write || !l.isShared(folder)) {
+		grant = folder // its journal lies beside it
+	}
+	for !exists(grant) {
+		grant = filepath.Dir(grant)
+	}
+	if l.isShared(grant) {
+		return "", cmp.Or(l.Unwise(grant, write), WhyTooWide)
+	}
+	return l.vet(grant, write)
+}
+
+func (l *Layout) vet(path string, write bool) (grant, why string) {
+	if why := cmp.Or(l.Withheld(path, write), l.Unwise(path, write)); why != "" {
+		return "", why
+	}
+	return path, ""
+}
+
+// Project returns the git work tree around the working folder, or else that
+// folder. It returns "" for a server that was started in no project, as in HOME.
+func (l *Layout) Project() string {
+	if l.isShared(l.Dir) || l.Withheld(l.Dir, false) != "" {
+		return ""
+	}
+	for dir := l.Dir; !l.isShared(dir); dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return l.Dir
+}
+
+// isShared reports whether a real path is a folder that unrelated programs keep
+// their files in. That goes for any with a place for a secret, such as ~/.config.
+func (l *Layout) isShared(path string) bool {
+	below := func(r route) bool { return within(r.real, path) && r.real != path }
+	return tooWide(path, l.home) || slices.ContainsFunc(l.secrets.keys, below) || slices.Contains([]string{
+		"/home", "/media", "/mnt", "/opt", "/srv", "/var", "/var/cache", "/var/lib", "/var/log", "/var/tmp",
+		filepath.Join(l.home, ".local/state"),
+	}, path)
+}
+
+// rootIn returns the outermost folder at or above a real path that the table lists, or "".
+func (l *Layout) rootIn(table profiles.Table, path string) (root string) {
+	entries := table.Entries()
+	for dir := path; !l.isShared(dir); dir = filepath.Dir(dir) {
+		if slices.ContainsFunc(entries, func(entry string) bool { return l.describes(entry, dir) }) {
+			root = dir
+		}
+	}
+	return root
+}
+
+func (l *Layout) describes(entry, dir string) bool {
+	if name, ok := strings.CutPrefix(entry, "has "); ok {
+		return exists(filepath.Join(dir, name))
+	}
+	if !filepath.IsAbs(entry) {
+		dir = strings.TrimPrefix(dir, l.home+"/")
+	}
+	matches, _ := filepath.Match(entry, dir)
+	return matches
+}
+
+// isDatabase knows SQLite's and DuckDB's files by name, and SQLite's by content too.
+func isDatabase(r route) bool {
+	if r.err == nil && !r.info.Mode().IsRegular() {
+		return false
+	}
+	extension, _, _ := strings.Cut(strings.ToLower(filepath.Ext(r.real)), "-") // as in app.db-wal
+	if slices.Contains([]string{".db", ".db3", ".duckdb", ".sqlite", ".sqlite3"}, extension) {
+		return true
+	}
+	file, err := os.OpenFile(r.real, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const magic = "SQLite format 3\x00"
+	start := make([]byte, len(magic))
+	n, _ := file.ReadAt(start, 0)
+	return string(start[:n]) == magic
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
