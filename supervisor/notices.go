@@ -5,9 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"stockade/profiles"
+	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/fspath"
+	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 )
 
@@ -32,6 +36,57 @@ func blocksOf(name string, entry ledger.Entry, l layers) []Block {
 		}
 	}
 	return blocks
+}
+
+// A PathNote is a place where the sandbox kept a server's work from the user's
+// files, and still would. Its Reason is one of the sandbox's Path constants.
+type PathNote struct {
+	ledger.PathNote
+	// Grant is the least command that would cure it, if one would. Where that is
+	// for reading, GrantWrite is the one for a server that has to write there too.
+	Grant      string `json:"grant,omitempty"`
+	GrantWrite string `json:"grant_write,omitempty"`
+}
+
+// pathsOf lists the latest first.
+func (s *Store) pathsOf(name string, entry ledger.Entry, l layers, last launches.Launch) []PathNote {
+	settings, _ := l.merge() // as in blocksOf
+	home := realPath(s.home)
+	covers := func(grants []string, path string) bool {
+		return slices.ContainsFunc(s.granted(last.Dir, grants, nil), func(grant string) bool {
+			real := realPath(grant)
+			leftOut := strings.HasPrefix(path, home+"/.") && fspath.Within(home, real) // a grant of HOME shows no dot entry
+			return fspath.Within(path, real) && !leftOut
+		})
+	}
+	notes := []PathNote{}
+	for _, n := range slices.Backward(entry.Paths) {
+		foundAtEachStart := n.Reason == sandbox.PathMoved || n.Reason == sandbox.PathNoWorkTree
+		granted := n.Needs != "" && (covers(settings.Write, n.Needs) || !n.Write && covers(settings.Read, n.Needs))
+		if granted || foundAtEachStart && n.Last.Before(last.Time) {
+			continue
+		}
+		command := func(access string) string {
+			if n.Needs == "" || l.bars("read", n.Needs) || l.bars(access, n.Needs) {
+				return ""
+			}
+			return "stockade grant " + name + " --" + access + " " + CommandLine(n.Needs)
+		}
+		if n.Write {
+			notes = append(notes, PathNote{PathNote: n, Grant: command("write")})
+		} else {
+			notes = append(notes, PathNote{n, command("read"), command("write")})
+		}
+	}
+	return notes
+}
+
+// IgnorePath records that a person will not grant a path.
+func (s *Store) IgnorePath(name string, n PathNote) error {
+	if err := s.ledger.IgnorePath(name, n.PathNote); err != nil {
+		return err
+	}
+	return s.record(name, audit.Record{Event: audit.Dismissed, Reason: "person", Subject: "path " + n.Path})
 }
 
 // An Alert is a file that appeared while a server could write there, and that

@@ -24,12 +24,13 @@ const (
 // A Review is what waits for one server.
 type Review struct {
 	Name string `json:"name"`
-	// Digest covers Pending, and not Blocked: a server chooses the hosts that
+	// Digest covers Pending, and not Blocked or Paths: a server chooses what
 	// it tries, so approving its descriptors must never grant them.
-	Digest  string  `json:"digest"`
-	Pending []Item  `json:"pending"`
-	Blocked []Block `json:"blocked"`
-	Alerts  []Alert `json:"alerts"`
+	Digest  string     `json:"digest"`
+	Pending []Item     `json:"pending"`
+	Blocked []Block    `json:"blocked"`
+	Paths   []PathNote `json:"paths"`
+	Alerts  []Alert    `json:"alerts"`
 	// Barred says why descriptors that wait are left out of Pending.
 	Barred string `json:"barred,omitempty"`
 }
@@ -45,7 +46,7 @@ func (s *Store) Review(name string) (Review, error) {
 	}
 	last, _ := s.launches.Last(name)
 	l, _ := s.nextLayers(name, last) // status reports broken files; they must not hold up a review
-	r := Review{Name: name, Pending: l.approvable(entry.Pending), Blocked: blocksOf(name, entry, l), Alerts: alertsOf(entry)}
+	r := Review{Name: name, Pending: l.approvable(entry.Pending), Blocked: blocksOf(name, entry, l), Paths: s.pathsOf(name, entry, l, last), Alerts: alertsOf(entry)}
 	if r.Digest = ledger.Digest(name, r.Pending); len(r.Pending) < len(entry.Pending) {
 		r.Barred = l.barsApproval().Error()
 	}

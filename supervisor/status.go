@@ -39,6 +39,7 @@ type Status struct {
 	Yielded  []Yield                `json:"yielded"`
 	Consents []interpose.Consent    `json:"consents"`
 	Blocked  []Block                `json:"blocked"`
+	Paths    []PathNote             `json:"paths"`
 	Alerts   []Alert                `json:"alerts"`
 	Settings Settings               `json:"settings"` // for its next start
 }
@@ -116,7 +117,7 @@ func (s *Store) Status(name string) (Status, error) {
 	if st.Enrolled = !entry.Enrolled.IsZero(); st.Enrolled {
 		st.Program = entry.Program
 	}
-	st.Settings, st.Blocked = shown(settings), blocksOf(name, entry, next)
+	st.Settings, st.Blocked, st.Paths = shown(settings), blocksOf(name, entry, next), s.pathsOf(name, entry, next, last)
 	st.Warnings, st.Alerts = append([]string{}, last.Warnings...), alertsOf(entry)
 	st.Consents = append([]interpose.Consent{}, entry.Consents...)
 	st.Pinned, st.Yielded, st.Pending = entry.Pinned, append([]Yield{}, entry.Yielded...), []Item{}
@@ -124,7 +125,8 @@ func (s *Store) Status(name string) (Status, error) {
 		item.Body, item.Approved = nil, nil
 		st.Pending = append(st.Pending, item)
 	}
-	st.Attention = len(st.Problems)+len(st.Pending)+len(st.Alerts) > 0 || slices.ContainsFunc(st.Blocked, func(b Block) bool { return !b.Ignored })
+	st.Attention = len(st.Problems)+len(st.Pending)+len(st.Alerts) > 0 ||
+		slices.ContainsFunc(st.Blocked, func(b Block) bool { return !b.Ignored }) || slices.ContainsFunc(st.Paths, func(n PathNote) bool { return !n.Ignored })
 	return st, nil
 }
 

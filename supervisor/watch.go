@@ -89,7 +89,7 @@ func (l *launch) saveBlocks() {
 	if len(fresh) == 0 {
 		return
 	}
-	if err := l.ledger.Block(fresh); err != nil {
+	if err := l.ledger.Note(fresh, nil); err != nil {
 		l.store.stderr.Say("`stockade review` will not show what was just blocked: " + err.Error())
 	}
 }

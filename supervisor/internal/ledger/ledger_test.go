@@ -270,9 +270,9 @@ func TestBlocksAreBoundedAndStayIgnored(t *testing.T) {
 	f := newFixture(t)
 	s := f.enrol("a", "default")
 	for i := range maxNotes + 3 {
-		f.ok(s.Block([]Block{{Host: fmt.Sprintf("h%d.example", i)}}))
+		f.ok(s.Note([]Block{{Host: fmt.Sprintf("h%d.example", i)}}, nil))
 	}
-	f.ok(errors.Join(f.Ignore("a", "h5.example"), s.Block([]Block{{Host: "h5.example"}})))
+	f.ok(errors.Join(f.Ignore("a", "h5.example"), s.Note([]Block{{Host: "h5.example"}}, nil)))
 	if e, _ := f.Entry("a"); len(e.Blocks) != maxNotes || e.Blocks[maxNotes-1].Host != "h5.example" || !e.Blocks[maxNotes-1].Ignored {
 		t.Errorf("blocks: %+v", e.Blocks)
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// maxNotes bounds the blocks, and the alerts, that are kept for one server.
+// maxNotes bounds the blocks, the paths and the alerts that are kept for one server.
 // The audit log has the rest.
 const maxNotes = 32
 
@@ -16,6 +16,23 @@ type Block struct {
 	Net     string    `json:"net,omitempty"` // the grant that would let it through
 	Last    time.Time `json:"last"`
 	Ignored bool      `json:"ignored"` // a person has declined to grant it
+}
+
+// A PathNote is a place where the sandbox kept a server's work from the user's files.
+type PathNote struct {
+	Path   string `json:"path"` // can be chosen by the server
+	Reason string `json:"reason"`
+	// Needs is the folder or file to grant. If there is none, Why may say why not.
+	Needs   string    `json:"needs,omitempty"`
+	Write   bool      `json:"write"`
+	Why     string    `json:"why,omitempty"`
+	Last    time.Time `json:"last"`
+	Ignored bool      `json:"ignored"` // a person has declined to grant it
+}
+
+// Same reports whether two notes call for one decision, as a project's files all do.
+func (n PathNote) Same(other PathNote) bool {
+	return n.Reason == other.Reason && n.Needs == other.Needs && (n.Needs != "" || n.Path == other.Path)
 }
 
 // An Alert is a file that appeared while a server could write there, and that
@@ -29,22 +46,46 @@ type Alert struct {
 // Each holds one list for each server, oldest first.
 var (
 	blocks = table[[]Block]{name: "blocks"}
+	paths  = table[[]PathNote]{name: "paths"}
 	alerts = table[[]Alert]{name: "alerts"}
 )
 
-// Block records blocked hosts, in place of the oldest if there are many.
-func (s *Server) Block(fresh []Block) error {
+// Note records blocked hosts and paths, in place of the oldest if there are many.
+func (s *Server) Note(hosts []Block, notes []PathNote) error {
 	return s.ledger.update(func(t *txn) {
-		list, _ := blocks.get(t, s.name, "")
-		for _, b := range fresh {
-			if i := slices.IndexFunc(list, func(old Block) bool { return old.Host == b.Host }); i >= 0 {
-				b.Ignored = list[i].Ignored
-				list = slices.Delete(list, i, i+1)
-			}
-			list = append(list, b)
+		for _, b := range hosts {
+			renew(t, blocks, s.name, func(old Block) bool { return old.Host == b.Host }, func(old Block) Block {
+				b.Ignored = old.Ignored
+				return b
+			})
 		}
-		blocks.put(t, s.name, "", list[max(0, len(list)-maxNotes):])
+		for _, n := range notes {
+			renew(t, paths, s.name, n.Same, func(old PathNote) PathNote {
+				n.Ignored = old.Ignored
+				return n
+			})
+		}
 	})
+}
+
+// renew moves an element to the end of a server's list, or adds it there.
+func renew[T any](t *txn, tb table[[]T], server string, is func(T) bool, change func(old T) T) {
+	list, _ := tb.get(t, server, "")
+	var old T
+	if i := slices.IndexFunc(list, is); i >= 0 {
+		old = list[i]
+		list = slices.Delete(list, i, i+1)
+	}
+	tb.put(t, server, "", append(list[max(0, len(list)+1-maxNotes):], change(old)))
+}
+
+// Dismissed returns the hosts and paths that a person has declined to grant.
+func (s *Server) Dismissed() (hosts []Block, notes []PathNote, err error) {
+	err = s.ledger.view(func(t *txn) {
+		hosts, _ = blocks.get(t, s.name, "")
+		notes, _ = paths.get(t, s.name, "")
+	})
+	return slices.DeleteFunc(hosts, func(b Block) bool { return !b.Ignored }), slices.DeleteFunc(notes, func(n PathNote) bool { return !n.Ignored }), err
 }
 
 // Ignore stops a blocked host from asking for attention.
@@ -54,6 +95,17 @@ func (l *Ledger) Ignore(name, host string) error {
 		if i := slices.IndexFunc(list, func(b Block) bool { return b.Host == host }); i >= 0 {
 			list[i].Ignored = true
 			blocks.put(t, name, "", list)
+		}
+	})
+}
+
+// IgnorePath is [Ledger.Ignore] for a path.
+func (l *Ledger) IgnorePath(name string, note PathNote) error {
+	return l.update(func(t *txn) {
+		list, _ := paths.get(t, name, "")
+		if i := slices.IndexFunc(list, note.Same); i >= 0 {
+			list[i].Ignored = true
+			paths.put(t, name, "", list)
 		}
 	})
 }

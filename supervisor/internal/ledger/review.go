@@ -53,6 +53,7 @@ type Entry struct {
 	Yielded  []Yield
 	Consents []interpose.Consent
 	Blocks   []Block
+	Paths    []PathNote
 	Alerts   []Alert
 }
 
@@ -100,6 +101,7 @@ func (l *Ledger) entry(t *txn, name string) Entry {
 	r, _ := l.record(t, name)
 	e := Entry{Program: r.Program, Enrolled: r.Enrolled, Pinned: map[interpose.Kind]int{}}
 	e.Blocks, _ = blocks.get(t, name, "")
+	e.Paths, _ = paths.get(t, name, "")
 	e.Alerts, _ = alerts.get(t, name, "")
 	for _, p := range pins.of(t, name) {
 		e.Pinned[p.Kind]++

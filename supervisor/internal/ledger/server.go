@@ -28,7 +28,7 @@ var (
 var ofServer = []interface {
 	clear(t *txn, server string)
 	readAll(t *txn)
-}{records, strangers, pins, bodies, held, claims, owners, tasks, blocks, alerts, consents, calls}
+}{records, strangers, pins, bodies, held, claims, owners, tasks, blocks, paths, alerts, consents, calls}
 
 // A Server is the ledger as one running program sees it.
 type Server struct {
