@@ -30,6 +30,23 @@ func (l *lazySchema) get(tool *entry, member string) (*schema.Schema, error) {
 	return l.compiled, l.err
 }
 
+// unchecked lists the rules of a tool's schemas that we cannot check.
+func (e *entry) unchecked() (rules []string) {
+	if e.Kind != KindTool {
+		return nil
+	}
+	for member, lazy := range map[string]*lazySchema{"inputSchema": &e.schemas.input, "outputSchema": &e.schemas.output} {
+		if s, err := lazy.get(e, member); err != nil {
+			rules = append(rules, member+": "+err.Error())
+		} else if s != nil {
+			for _, rule := range s.Unchecked {
+				rules = append(rules, member+rule)
+			}
+		}
+	}
+	return sortedSet(rules)
+}
+
 // fitArguments holds a call's arguments to the pinned inputSchema.
 func fitArguments(t *turn, r *request) (err error) {
 	if r.Method != "tools/call" || t.Settings.Arguments == profiles.ArgumentsOff {

@@ -129,7 +129,7 @@ func (f *filter) inspection() Inspection {
 	entries = append(entries, byName(f.heldResources)...)
 	inspection := Inspection{Revision: f.revision, Offers: []Offer{}}
 	for _, e := range entries {
-		inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.public, f.withheld(e), e.findings(), f.voucher(e).Covers})
+		inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.public, f.withheld(e), e.findings(), f.voucher(e).Covers, e.unchecked()})
 	}
 	return inspection
 }

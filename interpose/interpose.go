@@ -20,8 +20,11 @@ import (
 type Options struct {
 	Settings  profiles.Settings // with Name set
 	Principal string
-	Ledger    Ledger
-	Policy    Policy // nil if there is none
+	// Program is the identity of the server's program. A sealed state or a
+	// one-call approval holds only for the program that earned it.
+	Program string
+	Ledger  Ledger
+	Policy  Policy // nil if there is none
 	// Trust, if set, returns what signatures say now. It must not block.
 	Trust func() Trust
 	// Log receives every verdict. It must not block.
@@ -37,9 +40,28 @@ type Options struct {
 	// Blocked, if set, returns the hosts that the sandbox has kept the server
 	// from reaching since a time.
 	Blocked func(since time.Time) []string
+	// Explain, if set, returns notes for the model on a final tool result or on
+	// an error from the server. Each is added whole, so it must hold no
+	// server-written text. It is on every call's path, and may run concurrently.
+	Explain func(Finished) []string
+	// Stray, if set, gets each line of the server's output that is not a
+	// message, without its newline. The server waits for as long as it blocks.
+	Stray func(line []byte)
 	// HungUp, if set, is closed when the host has closed its end, though some
 	// of what it wrote may still be unread.
 	HungUp <-chan struct{}
+}
+
+// Finished is what Options.Explain is told of a result or an error.
+type Finished struct {
+	Since time.Time // when the request that fetched it arrived
+	// Arguments are nil if they are unknown, as for a task. Large ones lack
+	// their members of over 4 KiB.
+	Arguments json.RawMessage
+	// Texts are the first few text blocks, or the error's message. A long one
+	// is cut to its first and last 8 KiB, with a newline between them.
+	Texts  []string
+	Failed bool
 }
 
 // A Server is the far end of the filter. Reads come from its stdout, writes go
@@ -105,4 +127,7 @@ type Offer struct {
 	Withheld string    `json:"withheld,omitempty"` // the reason, if the host does not get it
 	Findings []Finding `json:"findings,omitempty"`
 	Signed   Coverage  `json:"signed,omitempty"`
+	// Unchecked lists the rules of a tool's schemas that cannot be checked, each
+	// after its place, which is server-written.
+	Unchecked []string `json:"unchecked,omitempty"`
 }

@@ -50,7 +50,7 @@ func (t *turn) loadSealer() (s *seal.Sealer, err error) {
 
 // binding is the digest of all that must be the same in a retry.
 func (f *filter) binding(r *request) string {
-	return raw.Strings([]string{f.Settings.Name, f.Principal, r.Method, r.round.target, r.arguments}).Digest()
+	return raw.Strings([]string{f.Settings.Name, f.Program, f.Principal, r.Method, r.round.target, r.arguments}).Digest()
 }
 
 // openState checks a retry's state and answers, and gives the server back its

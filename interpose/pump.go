@@ -41,7 +41,7 @@ func (p *pump) run() {
 	for p.fill() {
 		frame := p.rest[0]
 		p.rest[0], p.rest = wire.Frame{}, p.rest[1:]
-		t := &turn{filter: p.filter, pump: p, from: p.from, batch: p.batch, size: frame.Size}
+		t := &turn{filter: p.filter, pump: p, from: p.from, batch: p.batch, size: len(frame.Line)}
 		p.mu.Lock()
 		p.handle(t, frame)
 		t.batch.release(t)

@@ -43,6 +43,7 @@ type request struct {
 	capabilities raw.Value  // as the server sees them
 	target       *entry     // the tool or prompt
 	arguments    string     // the digest of the host's own
+	brief        raw.Value  // the arguments, for Options.Explain
 	page         page
 	round        round
 	task         taskRef
@@ -83,6 +84,9 @@ func (t *turn) hostRequest(m *wire.Message) {
 	}
 	if r.token = wire.KeyOf(r.Body.Get("_meta").Get("progressToken")); r.token != "" {
 		t.tokens[r.token] = r
+	}
+	if t.Explain != nil {
+		r.brief = briefly(r.Body.Get("arguments"))
 	}
 	t.send(r)
 }

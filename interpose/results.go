@@ -2,7 +2,6 @@ package interpose
 
 import (
 	"slices"
-	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -10,11 +9,11 @@ import (
 
 // A toolResult is the result of a tool, whatever carried it.
 type toolResult struct {
-	body   *raw.Object
-	tool   *entry    // nil for a task whose tool this process has not listed
-	since  time.Time // when the request that fetched it arrived
-	labels []Label
-	final  bool // not a question or a task, though a host may show its content
+	body    *raw.Object
+	tool    *entry   // nil for a task whose tool this process has not listed
+	request *request // the one that fetched it
+	labels  []Label
+	final   bool // not a question or a task, though a host may show its content
 }
 
 func (t *turn) screenToolResult(res *toolResult) error {
@@ -31,7 +30,7 @@ func screenCallResult(t *turn, r *request, res *result) error {
 	if r.Method != "tools/call" {
 		return nil
 	}
-	return t.screenToolResult(&toolResult{body: res, tool: r.target, since: r.arrived, labels: r.labels, final: complete(*res) && r.task.id == ""})
+	return t.screenToolResult(&toolResult{body: res, tool: r.target, request: r, labels: r.labels, final: complete(*res) && r.task.id == ""})
 }
 
 func complete(res result) bool {
@@ -53,8 +52,10 @@ func (t *turn) screenError(r *request, m *wire.Message) error {
 	if !asks && m.Code() == wire.CodeURLRequired {
 		return badResult("without its tag characters, it is error -32042")
 	}
-	if note := t.blockNote(r.arrived, true); note != "" && !asks {
-		m.Body.Set("message", raw.String(m.Body.Get("message").Text()+"\n"+note))
+	if !asks {
+		for _, note := range t.notes(r, m.Body.Get("message"), true) {
+			m.Body.Set("message", raw.String(m.Body.Get("message").Text()+"\n"+note))
+		}
 	}
 	// The errors that hosts show the model, and those that pass for a refusal of ours.
 	if multiRound(r.Method) || r.task.id != "" || m.Code() == wire.CodeRefused {

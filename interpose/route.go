@@ -1,6 +1,8 @@
 package interpose
 
 import (
+	"bytes"
+
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
@@ -57,10 +59,13 @@ func (t *turn) serverFault(frame wire.Frame) {
 		}
 	case remains.ID != nil && remains.Answer:
 		t.takeAnswer(remains.ID, nil, faulty("The server's answer", wire.CodeInternal, frame.Fault))
-	case remains.Request:
+	case remains.Request && bytes.Contains(frame.Line, []byte(`"jsonrpc"`)): // or it is a log line with a "method"
 		t.logNoise(Dropped, frame.Fault.Reason, "", "A notification from the server was not passed on: "+frame.Fault.Detail+".")
 	default:
 		t.logNoise(Noted, "stdout_noise", "", "The server wrote a line to stdout that is not a message.")
+		if t.Stray != nil && frame.First {
+			t.unlocked(func() { t.Stray(bytes.TrimRight(frame.Line, "\r\n")) })
+		}
 	}
 }
 

@@ -152,7 +152,7 @@ func (t *turn) keepToken(r *request) {
 
 func (t *turn) screenTaskResult(r *request, ref taskRef, res *result) error {
 	tool := t.shelves[KindTool].live[names.Public(t.Settings.Prefix, ref.Tool)]
-	return t.screenToolResult(&toolResult{body: res, tool: tool, since: r.arrived, labels: ref.Labels, final: true})
+	return t.screenToolResult(&toolResult{body: res, tool: tool, request: r, labels: ref.Labels, final: true})
 }
 
 // screenTaskBody is the carrier that a modern task is, in the answer to

@@ -60,6 +60,14 @@ func (v Value) Map(edit func(Value) Value) Value {
 	return append(out, ']')
 }
 
+// With returns the array with more items at its end. Anything else counts as empty.
+func (v Value) With(more ...Value) Value {
+	if !v.IsArray() {
+		return Array(more...)
+	}
+	return Array(append([]Value{bytes.TrimSpace(v[1 : len(v)-1])}, more...)...)
+}
+
 // firstItems starts an array with the first n items of v.
 func (v Value) firstItems(n int) Value {
 	out := append(make(Value, 0, len(v)), '[')

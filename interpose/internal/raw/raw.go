@@ -81,6 +81,19 @@ func (v Value) Text() string {
 	return string(text)
 }
 
+// Ends is Text, but decodes only the first and last n bytes of a long string,
+// and joins them by a newline.
+func (v Value) Ends(n int) string {
+	if len(v) <= 2*n+len(`""`) || !v.IsString() {
+		return v.Text()
+	}
+	from := len(v) - n
+	from += (from - len(bytes.TrimRight(v[:from], `\`))) % 2 // not inside an escape
+	text, _ := jsontext.AppendUnquote(nil, v[:n]) // it decodes up to the cut
+	text, _ = jsontext.AppendUnquote(append(text, '\n'), append([]byte{'"'}, v[from:]...))
+	return string(text)
+}
+
 // Is reports whether v is this string, without the copy that Text makes.
 func (v Value) Is(text string) bool {
 	if !v.IsString() {
@@ -103,6 +116,16 @@ func (v Value) Number() (n float64, ok bool) {
 
 // Items splits an array, and gives nil for anything else.
 func (v Value) Items() []Value { return slices.Collect(v.items) }
+
+// First returns at most the first n items of an array.
+func (v Value) First(n int) (items []Value) {
+	for item := range v.items {
+		if items = append(items, item); len(items) == n {
+			break
+		}
+	}
+	return items
+}
 
 // Texts decodes an array of strings.
 func (v Value) Texts() []string {

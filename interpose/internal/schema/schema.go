@@ -38,6 +38,8 @@ var (
 type Schema struct {
 	root     *jsonschema.Schema
 	defaults bool // they stand in for required properties
+	// Unchecked lists the rules that are left to the server, each after its place.
+	Unchecked []string
 
 	mu       sync.Mutex // held for one piece of work
 	deadline time.Time
@@ -126,11 +128,13 @@ func (s *Schema) soften(nodes []*jsonschema.Schema) {
 		})
 		if _, ok := n.Pattern.(foreign); ok {
 			n.Pattern, inexact = nil, true
+			s.leave(n, "pattern", "it is not RE2")
 		}
 		for pattern := range n.PatternProperties {
 			if _, ok := pattern.(foreign); ok {
 				delete(n.PatternProperties, pattern)
 				n.AdditionalProperties, n.UnevaluatedProperties, inexact = true, nil, true
+				s.leave(n, "patternProperties", "a pattern is not RE2, so any property is accepted")
 			}
 		}
 	}
@@ -146,6 +150,11 @@ func (s *Schema) soften(nodes []*jsonschema.Schema) {
 			n.AllOf, n.OneOf = append(n.AllOf, &jsonschema.Schema{AnyOf: n.OneOf, DraftVersion: n.DraftVersion}), nil
 		}
 	}
+}
+
+func (s *Schema) leave(n *jsonschema.Schema, keyword, why string) {
+	_, place, _ := strings.Cut(n.Location, "#")
+	s.Unchecked = append(s.Unchecked, place+"/"+keyword+": "+why)
 }
 
 // A timed pattern meets the deadline as it reads: one match takes as long as the

@@ -14,7 +14,10 @@ type Frame struct {
 	Message *Message
 	Fault   *Fault
 	Remains Remains // set with Fault
-	Size    int     // of the whole line, which the message keeps in memory
+	// Line is the whole line, which the message keeps in memory, or the start of
+	// one that is too large. First marks the first of its frames.
+	Line  []byte
+	First bool
 }
 
 // RequestID returns the id if the frame is, or seems to have been, a request.
@@ -57,17 +60,22 @@ func (r *Reader) Next() (frames []Frame, batch bool, err error) {
 			chunk = bytes.Clone(chunk)
 		}
 		if chunks, size = append(chunks, chunk), size+len(chunk); size > MaxSize+len("\r\n") {
-			return r.skip(chunks, more), false, nil
+			return onLine(bytes.Clone(chunks[0]), r.skip(chunks, more)), false, nil
 		}
 	}
 	if size == 0 {
 		return nil, false, err
 	}
-	frames, batch = Parse(bytes.Join(chunks, nil), r.from)
+	line := bytes.Join(chunks, nil)
+	frames, batch = Parse(line, r.from)
+	return onLine(line, frames), batch, nil
+}
+
+func onLine(line []byte, frames []Frame) []Frame {
 	for i := range frames {
-		frames[i].Size = size
+		frames[i].Line, frames[i].First = line, i == 0
 	}
-	return frames, batch, nil
+	return frames
 }
 
 // skip reads an oversized line to its end, keeping only what says whose it was.

@@ -119,8 +119,8 @@ func FuzzForwardedLinesAreUnambiguous(f *testing.F) {
 
 func TestPaddingCountsInAFramesSize(t *testing.T) {
 	line := `{"jsonrpc":"2.0","method":"a"}` + strings.Repeat(" ", 1000)
-	if frames, _, _ := NewReader(strings.NewReader(line), Server).Next(); frames[0].Size != len(line) {
-		t.Fatalf("the size is %d", frames[0].Size)
+	if frames, _, _ := NewReader(strings.NewReader(line), Server).Next(); len(frames[0].Line) != len(line) {
+		t.Fatalf("the size is %d", len(frames[0].Line))
 	}
 }
 
