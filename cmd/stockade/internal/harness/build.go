@@ -8,6 +8,7 @@
 package harness
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -35,53 +37,76 @@ func Binary(t testing.TB) string {
 	return Build(t, "stockade/cmd/stockade")
 }
 
-var builds sync.Map // import path to func() (string, error)
-
 // Build compiles a main package into a folder that every user can read and
 // every test process shares. STOCKADE_TEST_GOFLAGS adds flags, such as -race.
 func Build(t testing.TB, importPath string) string {
 	t.Helper()
-	once, _ := builds.LoadOrStore(importPath, sync.OnceValues(func() (string, error) { return build(importPath) }))
-	program, err := once.(func() (string, error))()
-	if err != nil {
-		t.Fatal(err)
+	noteSources()
+	flags := os.Getenv("STOCKADE_TEST_GOFLAGS")
+	return buildOnce(t, Root()+flags, path.Base(importPath), func(program string) error {
+		return goBuild(Root(), flags, importPath, program)
+	})
+}
+
+// Release returns the path of stockade as it was at a commit, and skips the
+// test in a clone that lacks that commit.
+func Release(t testing.TB, commit string) string {
+	t.Helper()
+	git := func(args ...string) *exec.Cmd { return exec.Command("git", append([]string{"-C", Root()}, args...)...) }
+	if git("cat-file", "-e", commit+"^{commit}").Run() != nil {
+		t.Skip("this clone lacks the commit " + commit)
 	}
+	return buildOnce(t, commit, "stockade", func(program string) error {
+		source, archive := program+".source", program+".tar"
+		if err := cmp.Or(os.MkdirAll(source, 0o700), run(git("archive", "-o", archive, commit)), run(exec.Command("tar", "-xf", archive, "-C", source))); err != nil {
+			return err
+		}
+		return goBuild(source, "", "./cmd/stockade", program)
+	})
+}
+
+var builds sync.Map // a program's path to func() error
+
+// buildOnce has a program made, in the folder for this tree, by one process at a time.
+func buildOnce(t testing.TB, tree, name string, build func(program string) error) string {
+	t.Helper()
+	sum := sha256.Sum256([]byte(tree))
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("stockade-build-%d-%x", os.Getuid(), sum[:4]))
+	program := filepath.Join(dir, name)
+	once, _ := builds.LoadOrStore(program, sync.OnceValue(func() error {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		// Its name can be guessed, and we run what is in it.
+		if info, err := os.Lstat(dir); err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+			return fmt.Errorf("%s is not a folder of this user's: remove it", dir)
+		}
+		lock, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		if err := cmp.Or(os.Chmod(dir, 0o755), unix.Flock(int(lock.Fd()), unix.LOCK_EX)); err != nil {
+			return err
+		}
+		return cmp.Or(build(program), os.Chmod(program, 0o755))
+	}))
+	must(t, once.(func() error)())
 	return program
 }
 
-func build(importPath string) (string, error) {
-	noteSources()
-	flags := os.Getenv("STOCKADE_TEST_GOFLAGS")
-	tree := sha256.Sum256([]byte(Root() + flags))
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("stockade-build-%d-%x", os.Getuid(), tree[:4]))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
-	// Its name can be guessed, and we run what is in it.
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
-		return "", fmt.Errorf("%s is not a folder of this user's: remove it", dir)
-	}
-	if err := os.Chmod(dir, 0o755); err != nil {
-		return "", err
-	}
-	lock, err := os.Open(dir)
-	if err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return "", err
-	}
-
-	// go build leaves an output that is up to date as it is.
-	program := filepath.Join(dir, path.Base(importPath))
+// goBuild leaves a program that is up to date as it is.
+func goBuild(source, flags, importPath, program string) error {
 	cmd := exec.Command("go", "build", "-o", program, importPath)
-	cmd.Dir = Root()
-	cmd.Env = append(startEnv, "GOFLAGS=-buildvcs=false "+flags)
+	cmd.Dir, cmd.Env = source, slices.Concat(startEnv, []string{"GOFLAGS=-buildvcs=false " + flags})
+	return run(cmd)
+}
+
+func run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build %s: %w\n%s", importPath, err, output)
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}
-	return program, os.Chmod(program, 0o755)
+	return nil
 }
 
 // startEnv still finds Go's caches after a test has changed HOME.
