@@ -9,9 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"stockade/internal/files"
 )
 
 // maxFile bounds a settings file, far above any real one.
@@ -35,12 +34,9 @@ func ParseTable(file []byte) (map[string]any, error) {
 	if len(file) > maxFile {
 		return nil, errors.New("the file is larger than 1 MiB")
 	}
-	file, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), file)
-	if err != nil {
-		return nil, err
-	}
+	file = files.UTF8(file)
 	var t table
-	err = toml.Unmarshal(file, &t)
+	err := toml.Unmarshal(file, &t)
 	syntax, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return t, err

@@ -5,11 +5,11 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
+
+	"stockade/internal/files"
 )
 
 //go:embed builtin/*.toml
@@ -28,9 +28,9 @@ type Launch struct {
 
 // Builtins returns the names of the built-in profiles, sorted.
 func Builtins() []string {
-	files, _ := builtin.ReadDir("builtin") // embedded, so it is there
-	names := make([]string, len(files))
-	for i, f := range files {
+	entries, _ := builtin.ReadDir("builtin") // embedded, so it is there
+	names := make([]string, len(entries))
+	for i, f := range entries {
 		names[i] = strings.TrimSuffix(f.Name(), ".toml")
 	}
 	slices.Sort(names)
@@ -62,7 +62,7 @@ func choose(choice string, launch Launch) (*profile, error) {
 		return forPackage(launch.Package)
 	case strings.Contains(name, "/") || strings.HasSuffix(name, ".toml"):
 		path := launch.resolve(choice)
-		file, err := readFile(path)
+		file, err := files.Read(path, maxFile)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the profile: %w", err)
 		}
@@ -70,16 +70,6 @@ func choose(choice string, launch Launch) (*profile, error) {
 	default:
 		return named(name)
 	}
-}
-
-// readFile stops one byte past what [ParseTable] accepts.
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxFile+1))
 }
 
 func named(name string) (*profile, error) {

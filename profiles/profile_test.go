@@ -234,7 +234,7 @@ func TestLabelsNameRealTools(t *testing.T) {
 }
 
 func TestAnEndlessProfileIsRefused(t *testing.T) {
-	if _, err := Profile("/dev/zero", Launch{}); err == nil || !strings.Contains(err.Error(), "larger than") {
+	if _, err := Profile("/dev/zero", Launch{}); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("got %v", err)
 	}
 }

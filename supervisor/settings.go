@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/floor"
 )
@@ -64,16 +64,10 @@ func readLayer(path string) (profiles.Layer, error) {
 
 // readSettings returns a file's bytes as they are, or nil if there is no such file.
 func readSettings(path string) ([]byte, error) {
-	const enough = 2 << 20 // for profiles.Parse to say that it is too large
-	f, err := os.Open(path)
+	file, err := files.Read(path, 1<<20)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, brokenLink(path, filepath.Dir(path))
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the settings: %w", err)
-	}
-	defer f.Close()
-	file, err := io.ReadAll(io.LimitReader(f, enough))
-	if err != nil {
 		return nil, fmt.Errorf("cannot read the settings: %w", err)
 	}
 	return file, nil

@@ -54,7 +54,7 @@ func TestABrokenLinkIsNotAnAbsentFile(t *testing.T) {
 }
 
 func TestEndlessSettingsAreRefused(t *testing.T) {
-	if _, err := readLayer("/dev/zero"); err == nil || !strings.Contains(err.Error(), "larger than 1 MiB") {
+	if _, err := readLayer("/dev/zero"); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,31 +1,7 @@
-// Package fspath compares and completes paths, without looking at any file.
+// Package fspath is another name for a part of package files.
 package fspath
 
-import (
-	"path/filepath"
-	"slices"
-	"strings"
-)
+import "stockade/internal/files"
 
-// Within reports whether path is dir or lies under it. Both are clean, and an
-// empty one is nowhere.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-// WithinAny reports whether path is [Within] one of dirs.
-func WithinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
-}
-
-// Abs returns the clean path that a user means, who has this home and stands in dir.
-func Abs(path, home, dir string) string {
-	switch {
-	case path == "~" || strings.HasPrefix(path, "~/"):
-		return filepath.Join(home, path[1:])
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
+// See package files.
+var Within, WithinAny, Abs = files.Within, files.WithinAny, files.Abs

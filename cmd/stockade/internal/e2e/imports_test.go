@@ -11,11 +11,12 @@ import (
 
 // mayImport is the layering: which other top folders each may use.
 var mayImport = map[string][]string{
-	"cmd":        {"supervisor", "interpose", "sandbox", "profiles"},
-	"supervisor": {"interpose", "sandbox", "profiles"},
+	"cmd":        {"supervisor", "interpose", "sandbox", "profiles", "internal"},
+	"supervisor": {"interpose", "sandbox", "profiles", "internal"},
 	"interpose":  {"profiles"},
-	"sandbox":    {"profiles"},
-	"profiles":   {},
+	"sandbox":    {"profiles", "internal"},
+	"profiles":   {"internal"},
+	"internal":   {},
 }
 
 // mustNotImport keeps each folder to its job.
