@@ -1,8 +1,6 @@
 package container
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,9 +22,8 @@ func AllowNesting(config *configs.Config) {
 // Config renders a layout for libcontainer. dir is the sandbox's scratch folder,
 // and memory bounds each tmpfs. Root gets the same container as everyone else.
 func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, error) {
-	unreadable := filepath.Join(dir, "unreadable")
 	root := filepath.Join(dir, "root")
-	if err := errors.Join(os.WriteFile(unreadable, nil, 0), os.Mkdir(root, 0o755)); err != nil {
+	if err := os.Mkdir(root, 0o755); err != nil {
 		return nil, err
 	}
 	config := &configs.Config{
@@ -49,12 +46,12 @@ func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, 
 		MaskPaths:       []string{"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list"},
 	}
 	for _, m := range mounts {
-		config.Mounts = append(config.Mounts, render(m, unreadable, memory))
+		config.Mounts = append(config.Mounts, render(m, memory))
 	}
 	return config, nil
 }
 
-func render(m *layout.Mount, unreadable string, memory int64) *configs.Mount {
+func render(m *layout.Mount, memory int64) *configs.Mount {
 	mount := &configs.Mount{Destination: m.Path, Flags: unix.MS_NOSUID | unix.MS_NODEV}
 	if !m.Writable {
 		mount.Flags |= unix.MS_RDONLY
@@ -85,8 +82,9 @@ func render(m *layout.Mount, unreadable string, memory int64) *configs.Mount {
 			attr.Attr_set |= unix.MOUNT_ATTR_NODEV
 		}
 		mount.Device, mount.Flags, mount.RecAttr = "bind", unix.MS_BIND|unix.MS_REC, attr
-		mount.Source = cmp.Or(m.Source, unreadable)
+		mount.Source = m.Source // for a hidden file, the launcher supplies one
+		return mount
 	}
-	mount.Source = cmp.Or(mount.Source, mount.Device)
+	mount.Source = mount.Device
 	return mount
 }

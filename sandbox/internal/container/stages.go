@@ -1,10 +1,12 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -46,6 +48,14 @@ func launch(r request, files []*os.File) (pid int, err error) {
 	// The overlay's second layer must not lie in the binary's folder.
 	if err := unix.Mount("tmpfs", r.StateDir, "tmpfs", 0, "mode=0700"); err != nil {
 		return 0, fmt.Errorf("mounting in a user namespace: %w", err)
+	}
+	// What covers a hidden file lies here too, where it cannot trip a backup.
+	unreadable := filepath.Join(r.StateDir, "unreadable")
+	if err := os.WriteFile(unreadable, nil, 0); err != nil {
+		return 0, err
+	}
+	for _, m := range r.Config.Mounts {
+		m.Source = cmp.Or(m.Source, unreadable)
 	}
 	// libcontainer's cgroup manager cannot be switched off, and would move the
 	// sandbox out of the caller's cgroup. Rootless, it gives up on a read-only tree.
