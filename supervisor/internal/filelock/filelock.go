@@ -5,6 +5,7 @@ package filelock
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,60 +14,97 @@ import (
 // ErrBusy means that the deadline passed.
 var ErrBusy = errors.New("another process holds the lock")
 
-// A Lock is one lock file, made at first use. Within a process its holders
-// take turns, even shared ones.
+// maxWaits bounds, in patiences, a wait behind holders that do take turns.
+const maxWaits = 12
+
+// A Lock is one lock file, made at first use.
 type Lock struct {
 	path     string
 	patience time.Duration
-	// turn is held from before flock until after the release. A waiter that
-	// gave up keeps it, so at most one thread is ever stuck in the kernel.
-	turn chan struct{}
+	// turn is held by the one waiter that is in the kernel, which stays there
+	// even if it has given up. Then stuck is set.
+	turn  chan struct{}
+	stuck atomic.Bool
 }
 
-// New returns the lock at path, for which each holder waits at most patience.
+// New returns the lock at path. A waiter gives up once the lock has not changed
+// hands for patience, and until it does, later ones give up almost at once.
 func New(path string, patience time.Duration) *Lock {
-	return &Lock{path, patience, make(chan struct{}, 1)}
+	return &Lock{path: path, patience: patience, turn: make(chan struct{}, 1)}
 }
 
-// Shared runs fn while no process holds the lock exclusively.
+// Shared runs fn while nobody holds the lock exclusively.
 func (l *Lock) Shared(fn func(*os.File) error) error { return l.hold(unix.LOCK_SH, fn) }
 
 // Exclusive runs fn as the only holder. fn may keep data in the lock's file.
 func (l *Lock) Exclusive(fn func(*os.File) error) error { return l.hold(unix.LOCK_EX, fn) }
 
 func (l *Lock) hold(how int, fn func(*os.File) error) error {
-	deadline := time.After(l.patience)
-	select {
-	case l.turn <- struct{}{}:
-	case <-deadline:
-		return ErrBusy
-	}
 	f, err := os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		<-l.turn
 		return err
 	}
-	release := func() {
-		Release(f)
-		<-l.turn
+	if flock(f, how|unix.LOCK_NB) != nil {
+		if err := l.wait(f, how); err != nil {
+			return err
+		}
+		_ = unix.Futimes(int(f.Fd()), nil) // shows other waiters that the queue moves
 	}
-	// Blocking, because the kernel's queue is fair and polling is not.
-	locked := make(chan error, 1)
-	go func() { locked <- flock(f, how) }()
-	select {
-	case err = <-locked:
-	case <-deadline:
-		go func() {
-			<-locked
-			release()
-		}()
-		return ErrBusy
-	}
-	defer release()
-	if err != nil {
-		return err
-	}
+	defer Release(f)
 	return fn(f)
+}
+
+// wait locks f, or sees to it that f is released.
+func (l *Lock) wait(f *os.File, how int) error {
+	check, seen := time.NewTicker(l.patience), l.modified()
+	defer check.Stop()
+	late := l.stuck.Load()
+	if late {
+		check.Reset(l.patience / 500) // in case the waiter that gave up is just letting go
+	}
+	turn, locked, gaveUp := l.turn, make(chan error), make(chan struct{})
+	for waits := 1; ; {
+		select {
+		case turn <- struct{}{}:
+			if turn = nil; late {
+				check.Reset(l.patience)
+			}
+			go func() {
+				select {
+				case locked <- flock(f, how): // blocking, because polling is not fair
+				case <-gaveUp:
+					Release(f)
+					l.stuck.Store(false)
+				}
+				<-l.turn
+			}()
+		case err := <-locked:
+			if err != nil {
+				Release(f)
+			}
+			return err
+		case <-check.C:
+			if now := l.modified(); !now.Equal(seen) && waits < maxWaits {
+				seen, waits = now, waits+1
+				check.Reset(l.patience)
+				continue
+			}
+			if turn == nil {
+				l.stuck.Store(true)
+				close(gaveUp)
+			} else {
+				Release(f)
+			}
+			return ErrBusy
+		}
+	}
+}
+
+func (l *Lock) modified() (at time.Time) {
+	if info, err := os.Stat(l.path); err == nil {
+		at = info.ModTime()
+	}
+	return at
 }
 
 // Keep locks f, which nobody else has opened, until [Release] or the end of
