@@ -15,8 +15,8 @@ type loggedLedger struct {
 }
 
 func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
-	err := l.Server.Enrol(approved, held)
-	if err == nil {
+	first, err := l.EnrolFirst(approved, held)
+	if first {
 		l.launch.journal.add(audit.Record{
 			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.program.Identity,
 			Message: fmt.Sprintf("%d pinned, %d held", len(approved), len(held)),
@@ -26,11 +26,9 @@ func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
 }
 
 func (l loggedLedger) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
-	err := l.Server.Approve(descriptors, by)
-	for _, d := range descriptors {
-		if err == nil {
-			l.launch.journal.note(decision(l.launch.name, audit.Approved, by, d.Pin))
-		}
+	made, err := l.ApproveNew(descriptors, by)
+	for _, pin := range made {
+		l.launch.journal.note(decision(l.launch.name, audit.Approved, by, pin))
 	}
 	return err
 }

@@ -36,18 +36,23 @@ func overlap(a, b string) bool {
 	return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
 }
 
-// contest returns [interpose.Standing]'s Rivals and Owner.
-func contest(t *txn, server, scope string) (rivals map[string][]string, owner map[string]string) {
+// contest returns [interpose.Standing]'s Rivals and Owner. The names that a
+// review gave to the server count only for its enrolled program.
+func contest(t *txn, server, scope string, enrolled bool) (rivals map[string][]string, owner map[string]string) {
 	rivals, owner = map[string][]string{}, map[string]string{}
 	given, latest := map[place]time.Time{}, map[string]time.Time{}
 	for at, when := range owners.all(t) {
 		given[at] = when
-		if at.server == server {
+		if at.server == server && enrolled {
 			owner[at.id], latest[at.id] = server, when
 		}
 	}
-	for at, set := range claims.all(t) {
-		if at.server == server || !overlap(at.id, scope) || !t.now.Before(set.Until) {
+	for at, raw := range claims.rows(t, nil) {
+		if at.server == server || !overlap(at.id, scope) {
+			continue
+		}
+		set := claims.decode(t, raw)
+		if !t.now.Before(set.Until) {
 			continue
 		}
 		for _, c := range set.Claims {
@@ -73,7 +78,7 @@ func (s *Server) Claim(wanted []interpose.Claim) error {
 }
 
 func (s *Server) claim(t *txn, wanted []interpose.Claim) {
-	if r, enrolled := s.ledger.record(t, s.name); !enrolled || r.Program != s.program {
+	if !s.isEnrolled(t) {
 		return // a stranger must neither take nor drop the names of the enrolled program
 	}
 	set, _ := claims.get(t, s.name, s.scope)

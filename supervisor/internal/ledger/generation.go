@@ -30,14 +30,17 @@ func moveGeneration(lock *os.File) error {
 	return err
 }
 
-func (g *generation) read() uint64 {
+// Generation implements [interpose.Ledger].
+func (s *Server) Generation() uint64 {
+	g := s.ledger.generation
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
 	if g.file == nil || now.Sub(g.opened) > reopen {
 		_ = g.file.Close()
-		g.file, _ = os.Open(g.path) // the read fails instead
-		g.opened = now
+		if g.file, g.opened = nil, now; s.ledger.InPlace() == nil {
+			g.file, _ = os.Open(g.path) // the read fails instead
+		}
 	}
 	var b [8]byte // stays zero until the first write
 	if _, err := g.file.ReadAt(b[:], 0); err != nil && !errors.Is(err, io.EOF) {

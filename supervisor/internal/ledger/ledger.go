@@ -7,6 +7,7 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -30,12 +31,14 @@ const (
 var (
 	ErrDamaged = errors.New("stockade's ledger is lost or damaged: ask the user to run `stockade doctor` in a terminal")
 	ErrLocked  = errors.New("stockade's ledger stayed locked: try again, or ask the user to look for a stopped stockade process")
+	ErrSwapped = errors.New("stockade's state folder was moved, removed or replaced while this server ran: ask the user to restart the server")
 	ErrNewer   = errors.New("stockade's ledger was written by a newer version: ask the user to upgrade stockade and restart this server")
 )
 
 // A Ledger is the one in a state folder. It holds no lock between operations.
 type Ledger struct {
 	dir        string
+	folder     *os.File // kept open, so that no other folder can get its inode
 	lock       *filelock.Lock
 	clock      func() reading
 	generation *generation
@@ -44,7 +47,18 @@ type Ledger struct {
 // At returns the ledger in dir, which must exist.
 func At(dir string) *Ledger {
 	lockPath := filepath.Join(dir, "ledger.lock")
-	return &Ledger{dir, filelock.New(lockPath, patience), readClocks, &generation{path: lockPath}}
+	folder, _ := os.Open(dir) // InPlace fails instead
+	return &Ledger{dir, folder, filelock.New(lockPath, patience), readClocks, &generation{path: lockPath}}
+}
+
+// InPlace fails once the state folder's path leads elsewhere than it first did.
+// Following would not do: a sandbox's mounts stay with the old folder.
+func (l *Ledger) InPlace() error {
+	ours, _ := l.folder.Stat()
+	if there, _ := os.Stat(l.dir); !os.SameFile(ours, there) {
+		return ErrSwapped
+	}
+	return nil
 }
 
 func (l *Ledger) path() string { return filepath.Join(l.dir, "ledger.db") }
@@ -60,18 +74,18 @@ type header struct {
 var headers = table[header]{name: "ledger"}
 
 func (l *Ledger) view(fn func(*txn)) error {
-	return locked(l.lock.Shared(func(*os.File) error {
+	return l.holding(l.lock.Shared, func(*os.File) error {
 		if unused, err := l.unused(); err != nil || unused {
 			t := &txn{err: err}
 			fn(t)
 			return t.err
 		}
 		return l.transact(nil, fn)
-	}))
+	})
 }
 
 func (l *Ledger) update(fn func(*txn)) error {
-	return locked(l.lock.Exclusive(func(lock *os.File) error {
+	return l.holding(l.lock.Exclusive, func(lock *os.File) error {
 		unused, err := l.unused()
 		if unused {
 			err = l.create(func(*txn) {})
@@ -80,14 +94,18 @@ func (l *Ledger) update(fn func(*txn)) error {
 			return err
 		}
 		return l.transact(lock, fn)
-	}))
+	})
 }
 
-func locked(err error) error {
+func (l *Ledger) holding(lock func(func(*os.File) error) error, fn func(*os.File) error) error {
+	if err := l.InPlace(); err != nil {
+		return err
+	}
+	err := lock(fn)
 	if errors.Is(err, filelock.ErrBusy) {
 		return ErrLocked
 	}
-	return err
+	return cmp.Or(l.InPlace(), err) // again, or a commit could go to the old folder unnoticed
 }
 
 func damaged(cause any) error { return fmt.Errorf("%w (%v)", ErrDamaged, cause) }

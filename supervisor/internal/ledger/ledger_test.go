@@ -214,7 +214,7 @@ func TestForgetKeepsOnlyNonces(t *testing.T) {
 	s, expires := f.enrol("a", "default", tool("x", "1")), f.now.Wall.Add(time.Minute)
 	neighbour := f.enrol("a-2", "default", tool("x", "1"))
 	f.ok(errors.Join(s.Hold(list(tool("y", "1"))), s.Claim(claimed("x")), s.Spend(expires, "n"), f.Forget("a")))
-	if st := f.standing(s); st.Enrolled || len(st.Approved) > 0 {
+	if st := f.standing(f.Server("a", "default", "/bin/a")); st.Enrolled || len(st.Approved) > 0 {
 		t.Errorf("standing: %+v", st)
 	}
 	if st := f.standing(neighbour); len(st.Approved) != 1 || len(st.Rivals) > 0 {

@@ -76,7 +76,8 @@ func approved(t *txn, server string) map[interpose.Pin]interpose.Approver {
 	return all
 }
 
-func pin(t *txn, server string, d interpose.Descriptor, by interpose.Approver) {
+// pin reports whether the approval is news.
+func pin(t *txn, server string, d interpose.Descriptor, by interpose.Approver) bool {
 	id := pinID(d.Pin)
 	if w, _ := held.get(t, server, id); w.Pin == d.Pin {
 		held.delete(t, server, id)
@@ -84,13 +85,14 @@ func pin(t *txn, server string, d interpose.Descriptor, by interpose.Approver) {
 	p, _ := pins.get(t, server, id)
 	if i := p.index(d.Digest); i >= 0 {
 		if p.Versions[i].By != interpose.BySignature || by == interpose.BySignature {
-			return
+			return false
 		}
 		p.Versions = slices.Delete(p.Versions, i, i+1) // this approval outlasts the signature
 	}
 	versions := append(p.Versions, approval{d.Digest, by, t.header.Clock.Wall})
 	pins.put(t, server, id, pinned{d.Kind, d.Name, versions[max(0, len(versions)-maxVersions):]})
 	bodies.put(t, server, id, d.Body)
+	return true
 }
 
 func (s *Server) hold(t *txn, descriptors []interpose.Descriptor) {
@@ -140,12 +142,24 @@ func (s *Server) Hold(descriptors []interpose.Descriptor) error {
 
 // Approve implements [interpose.Ledger].
 func (s *Server) Approve(descriptors []interpose.Descriptor, by interpose.Approver) error {
-	return s.ledger.update(func(t *txn) {
-		if r, enrolled := s.ledger.record(t, s.name); !enrolled || r.Program != s.program {
+	_, err := s.ApproveNew(descriptors, by)
+	return err
+}
+
+// ApproveNew is Approve, and returns the pins that no other start had made.
+func (s *Server) ApproveNew(descriptors []interpose.Descriptor, by interpose.Approver) (made []interpose.Pin, err error) {
+	err = s.ledger.update(func(t *txn) {
+		if !s.isEnrolled(t) {
 			t.fail(errors.New("this program is no longer the one enrolled as " + s.name + ": ask the user to restart it"))
 		}
 		for _, d := range descriptors {
-			pin(t, s.name, d, by)
+			if pin(t, s.name, d, by) {
+				made = append(made, d.Pin)
+			}
 		}
 	})
+	if err != nil {
+		return nil, err
+	}
+	return made, nil
 }

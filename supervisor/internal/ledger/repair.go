@@ -7,7 +7,7 @@ import (
 )
 
 // Check reads every record, and compares the servers with their markers.
-func (l *Ledger) Check() error { return locked(l.lock.Exclusive(l.checkFile)) }
+func (l *Ledger) Check() error { return l.holding(l.lock.Exclusive, l.checkFile) }
 
 func (l *Ledger) checkFile(lock *os.File) error {
 	if unused, err := l.unused(); err != nil || unused {
@@ -44,7 +44,7 @@ func (tb table[T]) readAll(t *txn) {
 // that was enrolled stays so, with no pins: all that it offers waits for a
 // review. Repair returns their names, and keeps the old file beside the new.
 func (l *Ledger) Repair() (names []string, err error) {
-	err = l.lock.Exclusive(func(lock *os.File) error {
+	err = l.holding(l.lock.Exclusive, func(lock *os.File) error {
 		err := l.checkFile(lock)
 		if !errors.Is(err, ErrDamaged) {
 			return err
@@ -65,5 +65,5 @@ func (l *Ledger) Repair() (names []string, err error) {
 			}
 		})
 	})
-	return names, locked(err)
+	return names, err
 }

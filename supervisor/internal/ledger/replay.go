@@ -89,10 +89,13 @@ func (s *Server) Spend(expires time.Time, spent ...string) error {
 	})
 }
 
+// taskID keeps the tasks of two programs under one name apart.
+func (s *Server) taskID(id string) string { return hashID(s.program) + hashID(id) }
+
 // PutTask implements [interpose.Ledger].
 func (s *Server) PutTask(id string, task interpose.Task) error {
 	return s.ledger.withRoom(func(t *txn) {
-		e := expiry{task.Expires, tasks.name, s.name, hashID(id)}
+		e := expiry{task.Expires, tasks.name, s.name, s.taskID(id)}
 		if old, found := tasks.get(t, s.name, e.ID); found && !old.Expires.Equal(task.Expires) {
 			expiries.delete(t, "", expiry{old.Expires, e.Table, e.Server, e.ID}.key())
 		}
@@ -104,7 +107,11 @@ func (s *Server) PutTask(id string, task interpose.Task) error {
 // Task implements [interpose.Ledger].
 func (s *Server) Task(id string) (task interpose.Task, found bool, err error) {
 	err = s.ledger.view(func(t *txn) {
-		if stored, ok := tasks.get(t, s.name, hashID(id)); ok && t.now.Before(stored.Expires) {
+		stored, ok := tasks.get(t, s.name, s.taskID(id))
+		if !ok && s.isEnrolled(t) { // an older release's key names no program
+			stored, ok = tasks.get(t, s.name, hashID(id))
+		}
+		if ok && t.now.Before(stored.Expires) {
 			task, found = stored, true
 		}
 	})

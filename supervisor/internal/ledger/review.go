@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -132,7 +133,7 @@ func (e *Entry) addContests(t *txn, name string) {
 		if !t.now.Before(set.Until) {
 			continue
 		}
-		rivals, owner := contest(t, name, at.id)
+		rivals, owner := contest(t, name, at.id, true)
 		for _, c := range set.Claims {
 			switch by := owner[c.Key]; {
 			case by == "" && (c.Builtin || len(rivals[c.Key]) > 0):
@@ -193,7 +194,7 @@ func (l *Ledger) Decide(name string, approve, dismiss []interpose.Pin) error {
 				claims.clear(t, name) // they were the old program's
 				consents.clear(t, name)
 			case p.Kind == KindCall:
-				calls.put(t, name, item.Call.Binding, heldCall{*item.Call, t.now, true})
+				calls.put(t, name, item.Call.Binding, heldCall{*item.Call, t.now, true, cmp.Or(item.Program, e.Program)})
 			case p.Kind == KindName:
 				owners.put(t, name, item.key, t.now)
 			default:

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"sync/atomic"
 	"time"
 
 	"stockade/interpose"
@@ -34,13 +35,14 @@ var ofServer = []interface {
 type Server struct {
 	ledger               *Ledger
 	name, scope, program string
+	lastPins             atomic.Pointer[map[interpose.Pin]interpose.Approver]
 }
 
 var _ interpose.Ledger = (*Server)(nil)
 
 // Server binds the ledger to the program that runs under name, in scope.
 func (l *Ledger) Server(name, scope, program string) *Server {
-	return &Server{l, name, scope, program}
+	return &Server{ledger: l, name: name, scope: scope, program: program}
 }
 
 // record fails where the marker remembers a server that the ledger does not.
@@ -86,15 +88,26 @@ func setProgram(t *txn, name string, r record) {
 	t.marking = append(t.marking, marker{name, version, r.Program})
 }
 
-// Generation implements [interpose.Ledger].
-func (s *Server) Generation() uint64 { return s.ledger.generation.read() }
+// isEnrolled reports whether this program is the one enrolled under its name.
+func (s *Server) isEnrolled(t *txn) bool {
+	r, enrolled := s.ledger.record(t, s.name)
+	return enrolled && r.Program == s.program
+}
 
-// Standing implements [interpose.Ledger].
+// Standing implements [interpose.Ledger]. To a server that is forgotten while
+// it runs, it shows a stranger with the pins that it had: only a new start is
+// a first use, and what is held stays so until then.
 func (s *Server) Standing() (st interpose.Standing, err error) {
 	err = s.ledger.view(func(t *txn) {
-		r, enrolled := s.ledger.record(t, s.name)
-		st = interpose.Standing{Enrolled: enrolled, Stranger: enrolled && r.Program != s.program, Approved: approved(t, s.name)}
-		st.Rivals, st.Owner = contest(t, s.name, s.scope)
+		if _, enrolled := s.ledger.record(t, s.name); enrolled {
+			if now := approved(t, s.name); t.err == nil {
+				s.lastPins.Store(&now)
+			}
+		}
+		if last := s.lastPins.Load(); last != nil {
+			st = interpose.Standing{Enrolled: true, Stranger: !s.isEnrolled(t), Approved: *last}
+		}
+		st.Rivals, st.Owner = contest(t, s.name, s.scope, !st.Stranger)
 		s.taint(t, &st)
 	})
 	if err != nil {
@@ -105,8 +118,15 @@ func (s *Server) Standing() (st interpose.Standing, err error) {
 
 // Enrol implements [interpose.Ledger].
 func (s *Server) Enrol(approved, held []interpose.Descriptor) error {
-	return s.ledger.update(func(t *txn) {
-		if r, enrolled := s.ledger.record(t, s.name); enrolled {
+	_, err := s.EnrolFirst(approved, held)
+	return err
+}
+
+// EnrolFirst is Enrol, and reports whether no other start came first.
+func (s *Server) EnrolFirst(approved, held []interpose.Descriptor) (first bool, err error) {
+	err = s.ledger.update(func(t *txn) {
+		r, enrolled := s.ledger.record(t, s.name)
+		if first = !enrolled; enrolled {
 			noteStranger(t, s.name, r, s.program)
 			return
 		}
@@ -116,6 +136,7 @@ func (s *Server) Enrol(approved, held []interpose.Descriptor) error {
 		}
 		s.hold(t, held)
 	})
+	return first && err == nil, err
 }
 
 // Forget drops a server's pins, claims and all that waits, so that its next

@@ -122,6 +122,13 @@ func (tb table[T]) of(t *txn, server string) iter.Seq2[place, T] {
 
 func (tb table[T]) from(t *txn, prefix []byte) iter.Seq2[place, T] {
 	return func(yield func(place, T) bool) {
+		tb.rows(t, prefix)(func(at place, raw []byte) bool { return yield(at, tb.decode(t, raw)) })
+	}
+}
+
+// rows leaves the records undecoded.
+func (tb table[T]) rows(t *txn, prefix []byte) iter.Seq2[place, []byte] {
+	return func(yield func(place, []byte) bool) {
 		b := tb.bucket(t)
 		// A write invalidates cursors, so each step seeks anew.
 		for next := prefix; b != nil && t.err == nil; {
@@ -131,7 +138,7 @@ func (tb table[T]) from(t *txn, prefix []byte) iter.Seq2[place, T] {
 			}
 			next = append(bytes.Clone(key), 0)
 			server, id, _ := strings.Cut(string(key), "\x00")
-			if !yield(place{server, id}, tb.decode(t, raw)) {
+			if !yield(place{server, id}, raw) {
 				return
 			}
 		}
@@ -139,17 +146,14 @@ func (tb table[T]) from(t *txn, prefix []byte) iter.Seq2[place, T] {
 }
 
 func (tb table[T]) clear(t *txn, server string) {
-	for at := range tb.of(t, server) {
+	for at := range tb.rows(t, rowKey(server, "")) {
 		tb.delete(t, server, at.id)
 	}
 }
 
 func (tb table[T]) count(t *txn, server string) (n int) {
-	if b := tb.bucket(t); b != nil {
-		c, prefix := b.Cursor(), rowKey(server, "")
-		for key, _ := c.Seek(prefix); bytes.HasPrefix(key, prefix); key, _ = c.Next() {
-			n++
-		}
+	for range tb.rows(t, rowKey(server, "")) {
+		n++
 	}
 	return n
 }

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"stockade/interpose"
@@ -27,6 +29,17 @@ type heldCall struct {
 	interpose.HeldCall
 	Since    time.Time `json:"since"`
 	Approved bool      `json:"approved"`
+	Program  string    `json:"program,omitempty"` // that made it; an older release names none
+}
+
+// madeBy takes a call that names no program for the enrolled one's, unless
+// another is known to have run under the name.
+func (c heldCall) madeBy(t *txn, server string) string {
+	if _, doubt := strangers.get(t, server, ""); c.Program != "" || doubt {
+		return cmp.Or(c.Program, "an unknown program")
+	}
+	r, _ := records.get(t, server, "")
+	return r.Program
 }
 
 var (
@@ -68,7 +81,7 @@ func (s *Server) Expose(e interpose.Exposure) error {
 // Consent implements [interpose.Ledger].
 func (s *Server) Consent(call interpose.HeldCall, span interpose.Span) error {
 	return s.ledger.update(func(t *txn) {
-		if r, _ := s.ledger.record(t, s.name); r.Program == s.program { // or it would be the enrolled program's gain
+		if s.isEnrolled(t) { // or it would be the enrolled program's gain
 			consent(t, s.name, call, span)
 		}
 	})
@@ -88,7 +101,13 @@ func consent(t *txn, server string, call interpose.HeldCall, span interpose.Span
 
 // Consent records a yes that a person gave in a review.
 func (l *Ledger) Consent(name string, call interpose.HeldCall, span interpose.Span) error {
-	return l.update(func(t *txn) { consent(t, name, call, span) })
+	return l.update(func(t *txn) {
+		r, enrolled := l.record(t, name)
+		if c, found := calls.get(t, name, call.Binding); !enrolled || found && c.madeBy(t, name) != r.Program {
+			t.fail(errors.New("only the call itself was approved, as its program is not the one enrolled as " + name))
+		}
+		consent(t, name, call, span)
+	})
 }
 
 // DropConsents makes a server's consequential calls ask again.
@@ -107,8 +126,8 @@ func (s *Server) HoldCall(call interpose.HeldCall) error {
 				calls.delete(t, s.name, at.id)
 			}
 		}
-		if old, _ := calls.get(t, s.name, call.Binding); !old.Approved {
-			calls.put(t, s.name, call.Binding, heldCall{HeldCall: call, Since: t.now})
+		if old, _ := calls.get(t, s.name, call.Binding); !old.Approved || old.madeBy(t, s.name) != s.program {
+			calls.put(t, s.name, call.Binding, heldCall{HeldCall: call, Since: t.now, Program: s.program})
 		}
 		if calls.count(t, s.name) > maxCalls {
 			t.fail(interpose.ErrFull)
@@ -119,7 +138,7 @@ func (s *Server) HoldCall(call interpose.HeldCall) error {
 // TakeApproval implements [interpose.Ledger].
 func (s *Server) TakeApproval(binding string) (approved bool, err error) {
 	err = s.ledger.update(func(t *txn) {
-		if c, _ := calls.get(t, s.name, binding); c.Approved {
+		if c, _ := calls.get(t, s.name, binding); c.Approved && c.madeBy(t, s.name) == s.program {
 			calls.delete(t, s.name, binding)
 			approved = t.now.Sub(c.Since) < callLife
 		}
@@ -129,10 +148,16 @@ func (s *Server) TakeApproval(binding string) (approved bool, err error) {
 
 func (e *Entry) addCalls(t *txn, name string) {
 	for _, c := range calls.of(t, name) {
-		if !c.Approved && t.now.Sub(c.Since) < callLife {
-			shown, _ := json.Marshal(c.HeldCall) // strings and a number always encode
-			e.Pending = append(e.Pending, Item{Descriptor: subject(KindCall, c.Target, string(shown)), Reason: "needs_approval", Since: c.Since, Call: &c.HeldCall})
+		if c.Approved || t.now.Sub(c.Since) >= callLife {
+			continue
 		}
+		shown, _ := json.Marshal(c.HeldCall) // strings and a number always encode
+		item := Item{Descriptor: subject(KindCall, c.Target, string(shown)), Reason: "needs_approval", Since: c.Since, Call: &c.HeldCall}
+		if by := c.madeBy(t, name); by != e.Program {
+			// Without sources, a yes reaches no further than the call.
+			item.Descriptor, item.Program, c.Sources = subject(KindCall, c.Target, string(shown), by), by, nil
+		}
+		e.Pending = append(e.Pending, item)
 	}
 	for _, c := range consents.of(t, name) {
 		if c.Until.IsZero() || t.header.Clock.Wall.Before(c.Until) {

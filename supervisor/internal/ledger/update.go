@@ -33,28 +33,34 @@ func (l *Ledger) Compare(name string, offered []interpose.Descriptor) (changes [
 }
 
 // Retire drops every pin that a new version does not offer, pins what a person
-// approved, and holds the rest. A server that is not enrolled stays so.
+// approved, and holds the rest. A server that is not enrolled stays so, and a
+// stranger drops nothing.
 func (s *Server) Retire(offered, approve []interpose.Descriptor) error {
 	return s.ledger.update(func(t *txn) {
-		if _, enrolled := s.ledger.record(t, s.name); !enrolled {
+		if r, enrolled := s.ledger.record(t, s.name); !enrolled {
 			return
+		} else if r.Program == s.program {
+			keepOnly(t, s.name, offered)
 		}
-		digests, ids := map[interpose.Pin]bool{}, map[string]bool{}
-		for _, d := range offered {
-			digests[d.Pin], ids[pinID(d.Pin)] = true, true
-		}
-		for at, p := range pins.of(t, s.name) {
-			p.Versions = slices.DeleteFunc(p.Versions, func(a approval) bool { return !digests[p.pin(a)] })
-			if len(p.Versions) > 0 {
-				pins.put(t, s.name, at.id, p)
-			} else if pins.delete(t, s.name, at.id); !ids[at.id] {
-				bodies.delete(t, s.name, at.id) // else a review compares the change with it
-			}
-		}
-		held.clear(t, s.name)
 		for _, d := range approve {
 			pin(t, s.name, d, interpose.ByPerson)
 		}
 		s.hold(t, offered)
 	})
+}
+
+func keepOnly(t *txn, server string, offered []interpose.Descriptor) {
+	digests, ids := map[interpose.Pin]bool{}, map[string]bool{}
+	for _, d := range offered {
+		digests[d.Pin], ids[pinID(d.Pin)] = true, true
+	}
+	for at, p := range pins.of(t, server) {
+		p.Versions = slices.DeleteFunc(p.Versions, func(a approval) bool { return !digests[p.pin(a)] })
+		if len(p.Versions) > 0 {
+			pins.put(t, server, at.id, p)
+		} else if pins.delete(t, server, at.id); !ids[at.id] {
+			bodies.delete(t, server, at.id) // else a review compares the change with it
+		}
+	}
+	held.clear(t, server)
 }
