@@ -67,6 +67,9 @@ func (l *launch) environment() variables {
 			env[name] = value
 		}
 	}
+	if l.settings.Backend != profiles.BackendNone {
+		maps.Copy(env, l.gitIdentity())
+	}
 	maps.Copy(env, l.granted())
 	if l.tree != nil {
 		maps.DeleteFunc(env, launcher.HoldsToken)

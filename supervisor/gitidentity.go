@@ -1,0 +1,118 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"stockade/sandbox"
+	"stockade/supervisor/internal/fspath"
+	"stockade/supervisor/internal/program"
+)
+
+// maxRepositories bounds the runs of git at one start.
+const maxRepositories = 32
+
+// gitIdentity returns the variables that give the user's name and address to
+// git in the repositories that the server may write. Variables outrank a
+// repository's own settings, so there are none unless all repositories agree.
+func (l *launch) gitIdentity() variables {
+	writable := l.store.absolute(l.Dir, l.settings.Write)
+	repositories := repositoriesIn(writable, l.workingFolder())
+	if len(repositories) == 0 || len(repositories) > maxRepositories {
+		return nil
+	}
+	git := l.store.trustedGit(program.SystemPath+":"+l.host["PATH"], writable)
+	if git == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second) // an included file may be a FIFO
+	defer cancel()
+	identity := l.identityIn(ctx, git, repositories[0])
+	for _, other := range repositories[1:] {
+		if !maps.Equal(identity, l.identityIn(ctx, git, other)) {
+			return nil
+		}
+	}
+	return identity
+}
+
+// repositoriesIn finds the work trees that are a grant, lie directly in one, or
+// lie in one and hold dir.
+func repositoriesIn(grants []string, dir string) []string {
+	var folders []string
+	for ; dir != "/" && fspath.WithinAny(dir, grants); dir = filepath.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	for _, grant := range grants {
+		if folders = append(folders, grant); isWorkTree(grant) {
+			continue
+		}
+		entries, _ := os.ReadDir(grant) // it may be a file
+		for _, e := range entries {
+			if e.IsDir() && e.Name()[0] != '.' {
+				folders = append(folders, filepath.Join(grant, e.Name()))
+			}
+		}
+	}
+	slices.Sort(folders)
+	return slices.DeleteFunc(slices.Compact(folders), func(folder string) bool { return !isWorkTree(folder) })
+}
+
+func isWorkTree(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
+// trustedGit returns the first git on a path that no server can have written,
+// since we run it outside any sandbox.
+func (s *Store) trustedGit(path string, writable []string) string {
+	hostile, err := sandbox.Writable(s.historyDir())
+	if err != nil {
+		return "" // and the start fails for it
+	}
+	for _, grant := range writable {
+		hostile = append(hostile, realPath(grant))
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if git, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(git) && !program.Writable(git, s.home, hostile) {
+			return git
+		}
+	}
+	return ""
+}
+
+// identityIn asks git, since it alone reads includes as git does. Reading its
+// settings runs nothing that they name.
+func (l *launch) identityIn(ctx context.Context, git, repository string) variables {
+	cmd := exec.CommandContext(ctx, git, "-C", repository, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`)
+	cmd.Env = []string{"HOME=" + l.store.home}
+	for name, value := range l.host {
+		if name == "XDG_CONFIG_HOME" || strings.HasPrefix(name, "GIT_CONFIG_") {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	output, _ := cmd.Output() // it fails if none is set; a commit then says so itself
+	config := map[string]string{}
+	for entry := range strings.SplitSeq(string(output), "\x00") {
+		key, value, _ := strings.Cut(entry, "\n")
+		config[key] = value
+	}
+	const longest = 1024
+	identity := variables{}
+	for _, role := range []string{"author", "committer"} {
+		for field, fallback := range map[string]string{"name": "", "email": l.host["EMAIL"]} {
+			name := strings.ToUpper("git_" + role + "_" + field)
+			if value := cmp.Or(l.host[name], config[role+"."+field], config["user."+field], fallback); value != "" && len(value) <= longest {
+				identity[name] = value
+			}
+		}
+	}
+	return identity
+}
