@@ -11,6 +11,7 @@ import (
 	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/ledger"
+	"stockade/supervisor/internal/program"
 )
 
 // A Check is one finding of [Store.Doctor].
@@ -59,7 +60,7 @@ func (s *Store) checkSettings() (profiles.Settings, Check) {
 }
 
 func (s *Store) checkSandbox(ctx context.Context, settings profiles.Settings) []Check {
-	report, err := s.trySandbox(ctx, settings)
+	report, err := s.trySandbox(ctx, settings, "/bin/sh") // the one program that every distribution has
 	if err != nil {
 		return []Check{failedSandbox(err, thisMachine())}
 	}
@@ -79,15 +80,27 @@ func (s *Store) checkSandbox(ctx context.Context, settings profiles.Settings) []
 	return checks
 }
 
-func (s *Store) trySandbox(ctx context.Context, settings profiles.Settings) (sandbox.Report, error) {
+func (s *Store) trySandbox(ctx context.Context, settings profiles.Settings, shell string) (sandbox.Report, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 30*time.Second,
 		errors.New("no sandbox started within 30 seconds: the machine is overloaded, or a mounted file system hangs"))
 	defer cancel()
-	shell := realPath("/bin/sh") // the one program that every distribution has
-	p, err := sandbox.Start(ctx, sandbox.Plan{
-		Backend: string(settings.Backend), Path: shell, Args: []string{"sh", "-c", ":"}, Env: []string{"HOME=" + s.home},
+	// Its files need not lie in the system's folders: on NixOS they are in the store.
+	found, err := program.Resolve(program.Request{Argv: []string{shell}, Dir: s.home, Home: s.home})
+	if err != nil {
+		return sandbox.Report{}, err
+	}
+	view, err := found.View(program.Grants{})
+	if err != nil {
+		return sandbox.Report{}, err
+	}
+	plan := sandbox.Plan{
+		Backend: string(settings.Backend), Path: shell, Program: view.Reads, Args: []string{"sh", "-c", ":"}, Env: []string{"HOME=" + s.home},
 		Dir: s.home, Home: s.home, Own: s.own(nil), RuntimeDir: s.runtimeDir(), Limits: limits(settings),
-	})
+	}
+	for _, link := range view.Links {
+		plan.Links = append(plan.Links, sandbox.Link(link))
+	}
+	p, err := sandbox.Start(ctx, plan)
 	if err != nil {
 		return sandbox.Report{}, err
 	}
