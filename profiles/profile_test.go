@@ -50,8 +50,13 @@ func TestEveryBuiltinProfile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if len(p.server.Packages) == 0 {
+		if len(p.server.Packages)+len(p.server.ProposedFor) == 0 {
 			t.Errorf("%s names no package", name)
+		}
+		for _, subject := range p.server.ProposedFor {
+			if layer, _ := Profile("", Launch{Package: subject}); layer.Source != "" || Proposed(subject) != name || Summary(name) == "" {
+				t.Errorf("%s gets %q unasked, and is offered %q: %q", subject, layer.Source, Proposed(subject), Summary(name))
+			}
 		}
 		for _, pkg := range p.server.Packages {
 			if layer, err := Profile("", Launch{Package: pkg}); err != nil || layer.Source != "profile "+name {
@@ -60,7 +65,8 @@ func TestEveryBuiltinProfile(t *testing.T) {
 		}
 		// A profile may widen the sandbox for its server, but weakens no guard.
 		for setting := range p.layer.Set {
-			if !slices.Contains([]string{"net", "env", "own", "untrusted", "sensitive", "consequential"}, setting) {
+			if !slices.Contains([]string{"net", "env", "own", "untrusted", "sensitive", "consequential"}, setting) &&
+				(setting != "install-scripts" || len(p.server.Packages) > 0) {
 				t.Errorf("%s sets %s", name, setting)
 			}
 		}

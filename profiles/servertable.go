@@ -18,7 +18,11 @@ import (
 // grants that follow from how the user starts the server. docs/profiles.md
 // says how a place is written.
 type serverTable struct {
-	Packages []string          `toml:"packages"`
+	Packages []string `toml:"packages"`
+	// ProposedFor lists those that get it only if the user agrees, having read Summary.
+	ProposedFor []string `toml:"proposed_for"`
+	Summary     string   `toml:"summary"`
+
 	Defaults map[string]string `toml:"defaults"` // for variables that the host left unset
 	Read     []string          `toml:"read_from"`
 	Write    []string          `toml:"write_from"`

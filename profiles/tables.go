@@ -21,6 +21,7 @@ const (
 	Toolchains      Table = "toolchains"
 	Caches          Table = "caches"
 	TraceNoise      Table = "trace-noise"
+	Telemetry       Table = "telemetry"
 	AllowedSyscalls Table = "syscalls-allowed"
 	DeniedSyscalls  Table = "syscalls-denied"
 )

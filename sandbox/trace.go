@@ -12,7 +12,7 @@ import (
 type Denial struct {
 	Path  string `json:"path"` // chosen by the server
 	Write bool   `json:"write"`
-	Grant string `json:"grant,omitempty"` // the smallest path to grant, for reading or writing as above
+	Grant string `json:"grant,omitempty"` // what a person would grant, for reading or writing as above
 	Why   string `json:"why,omitempty"`   // if there is no Grant: one of the Why constants
 }
 
@@ -35,6 +35,28 @@ func (p *Process) Denials() []Denial {
 		}
 	}
 	return denials
+}
+
+// Traced is what [Plan.Trace] has found besides denials. The program chose each text.
+type Traced struct {
+	Project string   // that it was started in, if any
+	Ran     []string // the names of the programs that it ran
+	Missed  []string // the names of those that it looked for in the system's folders, in vain
+	AddOns  []string // the paths at which it looked in vain for a native add-on of Node's
+
+	trace *trace.Trace
+}
+
+// Traced needs [Plan.Trace].
+func (p *Process) Traced() Traced {
+	programs := p.trace.Programs()
+	return Traced{p.trace.Project(), programs.Ran, programs.Missed, programs.AddOns, p.trace}
+}
+
+// Reading returns the denial that reading an existing path would meet, if any.
+func (t Traced) Reading(path string) (denial Denial, denied bool) {
+	d, denied := t.trace.Reading(path)
+	return Denial(d), denied
 }
 
 // startTrace goes before the init loads its filter, which then stalls until we answer.

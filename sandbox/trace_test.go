@@ -23,7 +23,7 @@ func TestTrace(t *testing.T) {
 		p.cannot("write", path)
 	}
 	p.can("read", shown)
-	p.can("sh", `mkdir -p "$HOME/.cache/app" && echo >"$HOME/.cache/app/x" && echo >scratch && rm scratch`)
+	p.can("sh", `mkdir -p "$HOME/.cache/app" && echo >"$HOME/.cache/app/x" && echo >/tmp/scratch && rm /tmp/scratch`)
 	want := []sandbox.Denial{
 		{Path: tree, Write: true, Why: sandbox.WhyOwn},
 		{Path: config, Grant: config},
@@ -53,6 +53,41 @@ func TestTrace(t *testing.T) {
 		if d.Grant != "" {
 			p.can(map[bool]string{false: "read", true: "write"}[d.Write], d.Path)
 		}
+	}
+}
+
+func TestTraceProposesTheProject(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{
+		`ls`:                                   "read",
+		`cat package.json`:                     "read",
+		`cat .git/HEAD`:                        "read",
+		`echo >notes.md`:                       "write",
+		`mkdir logs && echo >logs/today`:       "",
+		`cat /.dockerenv ~/.cache/go-build/00`: "",
+		`test -d /opt; test -d ~/.config`:      "",
+	} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, sandbox.Native)
+			for _, name := range []string{"~/work/package.json", "~/work/.git/HEAD", "~/.cache/go-build/00", "~/.config/x"} {
+				w.file(name)
+			}
+			w.Trace = true
+			p := w.start()
+			p.can("sh", script+"; true")
+			var got string
+			for _, d := range p.Denials() {
+				if d.Grant != w.path("~/work") {
+					t.Errorf("it reports %+v", d)
+				} else if got != "write" {
+					got = map[bool]string{false: "read", true: "write"}[d.Write]
+				}
+			}
+			if got != want {
+				t.Errorf("it proposes %q for the project, want %q", got, want)
+			}
+		})
 	}
 }
 

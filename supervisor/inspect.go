@@ -27,6 +27,9 @@ type Inspection struct {
 	Waiting int `json:"waiting"`
 	// Unsigned counts the descriptors that lack a valid signature, and need one.
 	Unsigned int `json:"unsigned"`
+	// ProposedProfile is a built-in profile that suits it, and applies only if it is
+	// asked for. It is set even if the server then fails.
+	ProposedProfile string `json:"proposed_profile,omitempty"`
 	// Trace is set under [Options.Trace], even if the server then fails.
 	Trace *Trace `json:"trace,omitempty"`
 	interpose.Inspection
@@ -52,7 +55,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	defer l.started(srv.process.Report)()
 	result := Inspection{
 		Name: l.name, Program: l.program.Identity, Package: l.pkg, Stranger: l.stranger, Sandbox: srv.process.Report,
-		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.settings),
+		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.settings), ProposedProfile: l.proposedProfile(),
 	}
 	filter, wait := srv.filter(ctx)
 	result.Inspection, err = interpose.Inspect(ctx, srv, filter, call)
@@ -60,11 +63,11 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	wait()
 	l.stopped(srv, exit)
 	if opts.Trace {
-		result.Trace = l.trace(srv)
+		result.Trace = l.trace(srv, saysItWrites(call, result.Offers))
 	}
 	died := (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.signalled.Load()
 	if err != nil && ctx.Err() == nil && died && !errors.Is(err, interpose.ErrSilent) { // a silent one ends only when we hang up
-		err = fmt.Errorf("before it had answered, the server %s", l.describe(exit)) // the filter's wording is for a model
+		err = fmt.Errorf("before it had answered, the server %s%s", l.describe(exit), l.likelyCure()) // the filter's wording is for a model
 	}
 	if err != nil {
 		return result, err

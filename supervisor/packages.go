@@ -77,6 +77,35 @@ func (l *launch) packageName() string {
 	return l.line.Package // for the settings that the fetch itself needs
 }
 
+// proposedProfile returns the built-in profile to offer to a server that has none.
+func (l *launch) proposedProfile() string {
+	switch {
+	case l.settings.Profile != "" || l.layers.profile.Source != "":
+		return ""
+	case l.pkg != nil:
+		return profiles.Proposed(l.pkg.Name)
+	}
+	return profiles.Proposed("program:" + filepath.Base(l.program.Argv[0]))
+}
+
+// unbuilt returns the fetched packages that lack their native add-on for want of --install-scripts.
+func (l *launch) unbuilt() []string {
+	if l.tree == nil || l.settings.InstallScripts {
+		return nil
+	}
+	return fetch.Unbuilt(l.tree)
+}
+
+// likelyCure ends the sentence that tells a person of a server's death.
+func (l *launch) likelyCure() string {
+	names := l.unbuilt()
+	if len(names) == 0 || l.layers.bars("install-scripts", "true") {
+		return ""
+	}
+	return fmt.Sprintf("; the native add-on of %s is not built, and if it needs that, run `stockade grant %s --install-scripts`",
+		strings.Join(names[:min(len(names), 3)], ", "), l.name)
+}
+
 // workingFolder is the server's, which a line can move with cd or --directory.
 func (l *launch) workingFolder() string {
 	if l.line == nil {
@@ -99,8 +128,9 @@ func (l *launch) obtain(ctx context.Context) error {
 	case l.line.Container:
 		return fmt.Errorf("%s starts the server outside any sandbox that stockade can make; to have its messages filtered, with no confinement but the container's own, the user can set --backend none",
 			filepath.Base(l.line.Request.Argv[0]))
-	case l.line.Local != "":
-		return nil
+	}
+	if err := l.line.CheckLauncher(); err != nil || l.line.Local != "" {
+		return err
 	}
 	tree, locked, err := l.fetcher().Ensure(ctx, l.name, l.wanted())
 	if err != nil {

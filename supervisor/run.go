@@ -79,6 +79,8 @@ func (l *launch) stopped(srv *server, exit sandbox.Exit) {
 	problem := "its last run ended badly: " + stop.Message
 	if exit.OutOfMemory {
 		problem += "; if it needs more, raise --memory"
+	} else {
+		problem += l.likelyCure()
 	}
 	l.remember(&srv.process.Report, problem)()
 }

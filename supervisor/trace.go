@@ -1,9 +1,12 @@
 package supervisor
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
+	"stockade/interpose"
+	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/ledger"
@@ -13,43 +16,103 @@ import (
 type Trace struct {
 	Files []sandbox.Denial `json:"files"`
 	Hosts []Block          `json:"hosts"`
+	// Commands are those that it did not find, each by its path on the user's PATH.
+	Commands []string `json:"commands"`
+	// AddOns are the packages whose native add-on it looked for, and which are not built.
+	AddOns []string `json:"add_ons"`
+	// Unneeded says why a host is left out of Grant: one of the Host constants.
+	Unneeded map[string]string `json:"unneeded_hosts,omitempty"`
 	// Grant is the command that would allow all of it that can be proposed.
 	Grant string `json:"grant,omitempty"`
+
+	env []string // the variables that go with the files
 }
 
+// Why a [Trace] proposes no grant for a host.
+const (
+	HostTelemetry = "telemetry"
+	HostStored    = "stored" // a proposed folder holds what it would download there
+)
+
 // trace sums up a copy that ran with [sandbox.Plan.Trace], and has ended.
-func (l *launch) trace(srv *server) *Trace {
+// Writes is set if the tool that was called says that it changes things.
+func (l *launch) trace(srv *server, writes bool) *Trace {
 	var blocked ledger.Entry
 	l.watch.mu.Lock()
 	for _, recent := range l.watch.recent {
 		blocked.Blocks = append(blocked.Blocks, recent.Block)
 	}
 	l.watch.mu.Unlock()
-	t := &Trace{Files: append([]sandbox.Denial{}, srv.process.Denials()...), Hosts: blocksOf(l.name, blocked, l.layers)}
-
+	found := srv.process.Traced()
+	t := &Trace{
+		Files: append([]sandbox.Denial{}, srv.process.Denials()...), Hosts: blocksOf(l.name, blocked, l.layers),
+		Commands: []string{}, AddOns: []string{}, Unneeded: map[string]string{},
+	}
+	l.traceCommands(t, found)
+	l.traceLanguages(t, found)
+	for _, name := range l.unbuilt() {
+		if slices.ContainsFunc(found.AddOns, func(path string) bool { return strings.Contains(path, "/node_modules/"+name+"/") }) {
+			t.AddOns = append(t.AddOns, name)
+		}
+	}
+	for _, host := range t.Hosts {
+		if name, _, _ := strings.Cut(host.Host, ":"); profiles.Globs(profiles.Telemetry.Entries()).Match(name) {
+			t.Unneeded[host.Host] = HostTelemetry
+		}
+	}
+	// Such a tool gives up when it finds no project, before it has tried to write.
+	if writes && found.Project != "" && slices.ContainsFunc(t.Files, func(d sandbox.Denial) bool { return d.Grant == found.Project }) &&
+		!slices.ContainsFunc(t.Files, func(d sandbox.Denial) bool { return d.Grant == found.Project && d.Write }) {
+		t.Files = append(t.Files, sandbox.Denial{Path: found.Project, Write: true, Grant: found.Project})
+	}
 	for i, file := range t.Files {
 		if file.Write && l.layers.bars("write", file.Grant) || l.layers.bars("read", file.Grant) {
 			t.Files[i].Grant = ""
 		}
 	}
-	var flags []string
+	if flags := l.proposal(t); len(flags) > 0 {
+		t.Grant = "stockade grant " + l.name + " " + strings.Join(flags, " ")
+	}
+	return t
+}
+
+// proposal returns the flags that grant what a trace found.
+func (l *launch) proposal(t *Trace) (flags []string) {
 	for _, file := range t.Files {
-		writable := slices.ContainsFunc(t.Files, func(other sandbox.Denial) bool {
-			return other.Write && other.Grant != "" && fspath.Within(file.Grant, other.Grant)
+		covered := slices.ContainsFunc(t.Files, func(other sandbox.Denial) bool {
+			wider := other.Grant != file.Grant && other.Write == file.Write || other.Write && !file.Write
+			return wider && fspath.Within(file.Grant, other.Grant)
 		})
-		if file.Grant != "" && file.Write {
+		switch {
+		case file.Grant == "" || covered:
+		case file.Write:
 			flags = append(flags, "--write "+CommandLine(file.Grant))
-		} else if file.Grant != "" && !writable {
+		default:
 			flags = append(flags, "--read "+CommandLine(file.Grant))
 		}
 	}
 	for _, host := range t.Hosts {
-		if host.Grant != "" {
+		if host.Grant != "" && t.Unneeded[host.Host] == "" {
 			flags = append(flags, "--net "+CommandLine(host.Net))
 		}
 	}
-	if slices.Sort(flags); len(flags) > 0 {
-		t.Grant = "stockade grant " + l.name + " " + strings.Join(slices.Compact(flags), " ")
+	for _, pair := range t.env {
+		if !l.layers.bars("env", pair) {
+			flags = append(flags, "--env "+CommandLine(pair))
+		}
 	}
-	return t
+	if len(t.AddOns) > 0 && !l.layers.bars("install-scripts", "true") {
+		flags = append(flags, "--install-scripts")
+	}
+	slices.Sort(flags)
+	return slices.Compact(flags)
+}
+
+// saysItWrites reports whether the tool of a call is marked as not read-only.
+func saysItWrites(call *interpose.Call, offers []interpose.Offer) bool {
+	return call != nil && slices.ContainsFunc(offers, func(o interpose.Offer) bool {
+		var tool struct{ Annotations struct{ ReadOnlyHint *bool } }
+		return o.Kind == interpose.KindTool && (o.Name == call.Tool || o.Public == call.Tool) &&
+			json.Unmarshal(o.Body, &tool) == nil && tool.Annotations.ReadOnlyHint != nil && !*tool.Annotations.ReadOnlyHint
+	})
 }

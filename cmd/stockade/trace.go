@@ -1,28 +1,54 @@
 package main
 
 import (
+	"slices"
+
 	"stockade/sandbox"
 	"stockade/supervisor"
 )
 
 func showTrace(t *terminal, trace *supervisor.Trace) {
 	t.printf("\n%s\n", t.paint(bold, "Refused"))
-	if len(trace.Files)+len(trace.Hosts) == 0 {
+	if len(trace.Files)+len(trace.Hosts)+len(trace.Commands)+len(trace.AddOns) == 0 {
 		t.say("  ", "Nothing. Add --call to see what a tool needs.")
 	}
-	for _, file := range trace.Files {
+	for _, command := range trace.Commands {
+		t.field("  run", labelColumns, sprintf("%s (not on its PATH)", command))
+	}
+	for _, name := range trace.AddOns {
+		t.field("  load", labelColumns, sprintf("the native add-on of %s (its install script builds it, and was not run)", name))
+	}
+	for _, group := range byGrant(trace.Files) {
+		file, note := group[0], whyNotProposed(t, group[0].Why)
+		if len(group) > 1 {
+			note = sprintf("and %d more in %s", len(group)-1, file.Grant)
+		}
 		label := styled("  read")
 		if file.Write {
 			label = "  write"
 		}
-		t.field(label, labelColumns, sprintf("%s %s", file.Path, whyNotProposed(t, file.Why)))
+		t.field(label, labelColumns, sprintf("%s %s", file.Path, note))
 	}
 	for _, host := range trace.Hosts {
-		t.field("  connect", labelColumns, sprintf("%s", host.Host))
+		t.field("  connect", labelColumns, sprintf("%s %s", host.Host, whyNotProposed(t, trace.Unneeded[host.Host])))
 	}
 	if trace.Grant != "" {
 		t.printf("\nThe server chose these, so keep only what its job needs:\n  %s\n", trace.Grant)
 	}
+}
+
+// byGrant groups the files that one grant would cover.
+func byGrant(files []sandbox.Denial) (groups [][]sandbox.Denial) {
+	for _, file := range files {
+		i := slices.IndexFunc(groups, func(group []sandbox.Denial) bool {
+			return file.Grant != "" && group[0].Grant == file.Grant && group[0].Write == file.Write
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], file)
+	}
+	return groups
 }
 
 func whyNotProposed(t *terminal, why string) styled {
@@ -37,6 +63,12 @@ func whyNotProposed(t *terminal, why string) styled {
 		return t.paint(yellow, "(its folder is too wide to propose; make the file first, or have the server save elsewhere)")
 	case sandbox.WhySystem:
 		return t.paint(yellow, "(a system folder, so no grant is proposed)")
+	case sandbox.WhyCache:
+		return t.paint(yellow, "(a cache that your own builds trust, so no grant is proposed; have the server keep one in its HOME)")
+	case supervisor.HostTelemetry:
+		return t.paint(dim, "(telemetry, so no grant is proposed)")
+	case supervisor.HostStored:
+		return t.paint(dim, "(not needed, if your own copies of its packages will do)")
 	}
 	return ""
 }

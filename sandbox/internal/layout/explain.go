@@ -2,6 +2,7 @@ package layout
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"stockade/profiles"
@@ -10,6 +11,7 @@ import (
 // A Place is what the host has at a path, and what the sandbox makes of it.
 type Place struct {
 	Exists   bool // on the host
+	Shown    bool // the program has the host's own
 	Hidden   bool
 	Writable bool // inside, though maybe not to the host's file
 }
@@ -18,7 +20,27 @@ type Place struct {
 func (l *Layout) Locate(path string) Place {
 	r := resolve(path)
 	m := l.cover(r.real)
-	return Place{r.err == nil, m != nil && m.Kind == Hidden, m != nil && m.Writable}
+	return Place{Exists: r.err == nil, Shown: m != nil && m.Kind == Host, Hidden: m != nil && m.Kind == Hidden, Writable: m != nil && m.Writable}
+}
+
+// Reaches reports whether a path, as it is spelled, leads to the host's file inside too.
+func (l *Layout) Reaches(path string) bool {
+	r := resolve(path)
+	visible, _ := l.shows(r.real)
+	return visible && !slices.ContainsFunc(r.links, l.lacksLink)
+}
+
+func (l *Layout) lacksLink(link Link) bool {
+	visible, _ := l.shows(link.Path)
+	return !visible && l.links[link.Path] == ""
+}
+
+// Tilde spells a real path in HOME with "~".
+func (l *Layout) Tilde(path string) string {
+	if within(path, l.home) {
+		return "~" + path[len(l.home):]
+	}
+	return path
 }
 
 // Why no grant is proposed for a path.

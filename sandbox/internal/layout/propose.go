@@ -18,14 +18,30 @@ import (
 func (l *Layout) Propose(path string, write bool) (grant, why string) {
 	r := resolve(path)
 	if filepath.Base(r.real) == ".git" && r.err == nil && r.info.IsDir() {
-		return l.Propose(filepath.Dir(r.real), write)
+		return l.Propose(filepath.Dir(path), write)
 	}
 	if why := l.Withheld(path, write); why != "" {
 		return "", why
 	}
-	if project := l.Project(); within(r.real, project) {
+	project := l.Project()
+	if within(r.real, project) {
 		return l.vet(project, write)
 	}
+	grant, why = l.proposeElsewhere(r, write)
+	// A grant brings the links on the way to it, such as those into a folder of
+	// dotfiles. A project's links may be anyone's, and must not disguise where they lead.
+	if grant == "" || !slices.ContainsFunc(r.links, func(link Link) bool { return l.lacksLink(link) && !within(link.Path, project) }) {
+		return grant, why
+	}
+	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+		if resolve(dir).real == grant {
+			return dir, ""
+		}
+	}
+	return grant, ""
+}
+
+func (l *Layout) proposeElsewhere(r route, write bool) (grant, why string) {
 	if root := l.rootIn(profiles.Toolchains, r.real); root != "" && write {
 		return "", cmp.Or(l.Unwise(root, write), WhyRunLater)
 	} else if root != "" {

@@ -24,8 +24,10 @@ func TestPropose(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := os.Symlink("../.ssh", home+"/shop/keys"); err != nil {
-		t.Fatal(err)
+	for link, target := range map[string]string{"shop/keys": "../.ssh", "shop/docs": "../data", "linked": "data"} {
+		if err := os.Symlink(target, filepath.Join(home, link)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	const read, write = false, true
 	for _, c := range []struct {
@@ -41,6 +43,8 @@ func TestPropose(t *testing.T) {
 		{"~/shop", "~/shop/.git/config", write, WhyRunLater},
 		{"~/shop", "~/shop/.env", read, WhySecret},
 		{"~/shop", "~/shop/keys/key", read, WhySecret},
+		{"~/shop", "~/shop/docs/notes.txt", read, "~/data/notes.txt"},
+		{"~/shop", "~/linked/app.db", write, "~/linked"},
 		{"~/plain", "~/plain/a", write, "~/plain"}, // though HOME is a work tree
 		{"~", "~/other/.git/HEAD", write, "~/other"},
 		{"~", "~/other/a", write, "~/other/a"},

@@ -13,8 +13,8 @@ import (
 	"stockade/sandbox/internal/layout"
 )
 
-// maxDenials bounds a trace; later ones are dropped.
-const maxDenials = 1000
+// maxEntries bounds each list of a trace; later entries are dropped.
+const maxEntries = 1000
 
 // A Denial is one path that was withheld; sandbox.Denial explains the fields.
 type Denial struct {
@@ -24,64 +24,149 @@ type Denial struct {
 	Why   string
 }
 
+// Programs is the code that a program ran or looked for; sandbox.Traced explains the fields.
+type Programs struct{ Ran, Missed, AddOns []string }
+
 // A Trace collects denials.
 type Trace struct {
-	files *layout.Layout
-	noise []string
+	files   *layout.Layout
+	project string
+	noise   []string
+	// pythons are the processes that have listed their working folder for modules.
+	pythons map[string]bool
 
-	mu      sync.Mutex
-	denials map[string]Denial
+	mu       sync.Mutex
+	denials  map[string]Denial
+	programs Programs
 }
 
 // New returns a trace of a sandbox with this layout.
 func New(files *layout.Layout) *Trace {
-	return &Trace{files: files, noise: profiles.TraceNoise.Entries(), denials: map[string]Denial{}}
+	return &Trace{
+		files: files, project: files.Project(), noise: profiles.TraceNoise.Entries(),
+		pythons: map[string]bool{}, denials: map[string]Denial{},
+	}
 }
 
-// note records a wish that the sandbox denies and that would come true outside.
-func (t *Trace) note(root, path string, want intent) {
+// note records a wish, of the process at proc, that would have come true outside.
+func (t *Trace) note(proc, path string, want intent) {
+	place := t.files.Locate(path)
+	if !want.changes() {
+		t.noteProgram(path, want, place.Exists)
+	}
 	if t.isNoise(path, want) {
 		return
 	}
-	place := t.files.Locate(path)
-	grant := path
-	if want == reads {
-		if !place.Exists || !place.Hidden && existsInside(root, path) {
-			return
-		}
+	var refused, unsaved bool
+	if want.changes() {
+		refused, unsaved = t.writing(proc, path, want, place)
 	} else {
-		parent := filepath.Dir(path)
-		_, err := os.Stat(parent)
-		inside := existsInside(root, path)
-		switch {
-		case err != nil, want == removes && !place.Exists, want == makes && inside:
-			return
-		case place.Writable && existsInside(root, parent) && (want != removes || inside):
-			return // it works, if only in the server's private folders
-		case want != writes || !place.Exists:
-			grant = parent
-		}
+		refused = t.reading(proc, path, want, place)
 	}
-	denial := Denial{Path: path, Write: want != reads}
-	if denial.Why = cmp.Or(t.files.Withheld(path, denial.Write), t.files.Unwise(grant, denial.Write)); denial.Why == "" {
-		denial.Grant = grant
+	if !refused && !unsaved {
+		return
 	}
+	denial := Denial{Path: path, Write: want.changes()}
+	if denial.Grant, denial.Why = t.files.Propose(path, denial.Write); denial.Grant == path && (want == makes || want == removes) {
+		denial.Grant, denial.Why = t.files.Propose(filepath.Dir(path), true) // a name is its folder's
+	}
+	switch {
+	case unsaved && denial.Grant == "":
+	case denial.Why == layout.WhyCache && (!denial.Write || place.Writable): // it makes its own
+	case denial.Why == layout.WhyTooWide && !denial.Write && want != lists: // passed on the way to something else
+	default:
+		t.add(denial)
+	}
+}
+
+// reading reports whether the program finds nothing, or an empty folder, where the user has something.
+func (t *Trace) reading(proc, path string, want intent, place layout.Place) bool {
+	if !place.Exists {
+		return false
+	}
+	if place.Hidden || !existsInside(proc+"/root", path) {
+		return true
+	}
+	return want == lists && !place.Shown && t.inProject(path) && !t.seeksModules(proc)
+}
+
+// writing reports whether a change fails, or else is made only in the sandbox
+// though it was meant for a folder of the user's.
+func (t *Trace) writing(proc, path string, want intent, place layout.Place) (refused, unsaved bool) {
+	parent := filepath.Dir(path)
+	_, err := os.Stat(parent)
+	inside := existsInside(proc+"/root", path)
+	switch {
+	case err != nil && !t.inProject(path), want == removes && !place.Exists, want == makes && inside:
+		return false, false
+	case place.Writable && existsInside(proc+"/root", parent) && (want != removes || inside):
+		return false, !place.Shown && t.inProject(path) && !t.isLog(path)
+	}
+	return err == nil, false
+}
+
+func (t *Trace) inProject(path string) bool {
+	return t.project != "" && strings.HasPrefix(path+"/", t.project+"/")
+}
+
+// isLog knows what a server writes for itself in its working folder.
+func (t *Trace) isLog(path string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(path, t.files.Dir+"/"), "/")
+	return slices.Contains([]string{"log", "logs", ".cache", "tmp"}, top) || filepath.Ext(path) == ".log"
+}
+
+// seeksModules knows the one listing of the working folder with which
+// `python -m` and `python -c` begin.
+func (t *Trace) seeksModules(proc string) bool {
+	line, _ := os.ReadFile(proc + "/cmdline") // empty if it has ended
+	argv := strings.Split(string(line), "\x00")
+	if t.pythons[proc] || !strings.HasPrefix(filepath.Base(argv[0]), "python") || !slices.Contains(argv, "-m") && !slices.Contains(argv, "-c") {
+		return false
+	}
+	t.pythons[proc] = true
+	return true
+}
+
+func (t *Trace) add(denial Denial) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if old, seen := t.denials[path]; seen && !old.Write || !seen && len(t.denials) < maxDenials {
-		t.denials[path] = denial
+	if old, seen := t.denials[denial.Path]; seen && !old.Write || !seen && len(t.denials) < maxEntries {
+		t.denials[denial.Path] = denial
+	}
+}
+
+func (t *Trace) noteProgram(path string, want intent, exists bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	add := func(list *[]string, entry string) {
+		if len(*list) < maxEntries && !slices.Contains(*list, entry) {
+			*list = append(*list, entry)
+		}
+	}
+	switch dir, name := filepath.Split(path); {
+	case exists && want == runs:
+		add(&t.programs.Ran, name)
+	case !exists && dir == "/usr/bin/": // which every PATH holds
+		add(&t.programs.Missed, name)
+	case !exists && filepath.Ext(name) == ".node":
+		add(&t.programs.AddOns, path)
 	}
 }
 
 func (t *Trace) isNoise(path string, want intent) bool {
+	if path == filepath.Join(t.files.Dir, "package.json") {
+		return false // not passed on the way up from a module: it is the project's
+	}
 	return slices.ContainsFunc(t.noise, func(entry string) bool {
 		pattern, anyIntent := strings.CutSuffix(entry, " !")
-		if want != reads && !anyIntent {
+		if want.changes() && !anyIntent {
 			return false
 		}
 		for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 			subject := dir
-			if !filepath.IsAbs(pattern) {
+			if pattern[0] == '~' {
+				subject = t.files.Tilde(dir)
+			} else if !filepath.IsAbs(pattern) {
 				subject = filepath.Base(dir)
 			}
 			if matches, _ := filepath.Match(pattern, subject); matches {
@@ -97,7 +182,7 @@ func (t *Trace) isNoise(path string, want intent) bool {
 func (t *Trace) Denials() []Denial {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	denials := slices.SortedFunc(maps.Values(t.denials), func(a, b Denial) int { return strings.Compare(a.Path, b.Path) })
+	denials := slices.SortedFunc(maps.Values(t.denials), func(a, b Denial) int { return cmp.Compare(a.Path, b.Path) })
 	for i := range denials {
 		for _, other := range denials {
 			if d := &denials[i]; other.Grant != "" && other.Write == d.Write && strings.HasPrefix(d.Grant, other.Grant+"/") {
@@ -106,4 +191,21 @@ func (t *Trace) Denials() []Denial {
 		}
 	}
 	return denials
+}
+
+// Programs returns the code that was run or looked for so far.
+func (t *Trace) Programs() Programs {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return Programs{slices.Clone(t.programs.Ran), slices.Clone(t.programs.Missed), slices.Clone(t.programs.AddOns)}
+}
+
+// Project returns the project that the program was started in, or "".
+func (t *Trace) Project() string { return t.project }
+
+// Reading returns the denial that reading an existing path would meet, if any.
+func (t *Trace) Reading(path string) (denial Denial, denied bool) {
+	denial.Path = path
+	denial.Grant, denial.Why = t.files.Propose(path, false)
+	return denial, !t.files.Reaches(path)
 }

@@ -74,13 +74,16 @@ func (t *Trace) examine(call *seccomp.ScmpNotifReq) {
 		case opensBy:
 			want = openIntent(binary.NativeEndian.Uint64(append(read(args[op.arg+1], 8), make([]byte, 8)...)))
 		}
-		t.note(proc+"/root", filepath.Clean(path), want)
+		t.note(proc, filepath.Clean(path), want)
 	}
 }
 
 func openIntent(flags uint64) intent {
 	if flags&unix.O_ACCMODE != unix.O_RDONLY || flags&unix.O_CREAT != 0 {
 		return writes
+	}
+	if flags&(unix.O_DIRECTORY|unix.O_PATH) == unix.O_DIRECTORY {
+		return lists
 	}
 	return reads
 }

@@ -116,7 +116,8 @@ func Resolve(line *launcher.Line, tree *trees.Tree) (*program.Program, error) {
 				profiles.Mask([]string{line.Specs[0].Text})[0])
 		}
 	}
-	req := withPath(line.Request, bin)
+	first := append([]string{bin}, ownNode(line, tree)...)
+	req := withPath(line.Request, first...)
 	req.Argv, req.Project = append([]string{command}, line.Args...), line.Source
 	if line.Tool == launcher.Bun {
 		if _, noNode := program.Resolve(withArgv(req, "node")); noNode != nil || line.UnderBun {
@@ -132,6 +133,19 @@ func Resolve(line *launcher.Line, tree *trees.Tree) (*program.Program, error) {
 	p.Name, p.Identity = cmp.Or(line.Name, p.Name), cmp.Or(line.Identity, p.Identity)
 	p.Path = append([]string{bin}, slices.DeleteFunc(p.Path, func(dir string) bool { return dir == bin })...)
 	return p, nil
+}
+
+// ownNode returns the folder of the Node beside the line's launcher, if there is
+// one and the tree's add-ons were not built for another.
+func ownNode(line *launcher.Line, tree *trees.Tree) []string {
+	node := program.NodeBeside(line.Request.Argv[0])
+	if node == "" || line.Tool != launcher.NPM {
+		return nil
+	}
+	if real, _ := filepath.EvalSymlinks(node); tree != nil && tree.Runtime != "" && tree.Runtime != real {
+		return nil
+	}
+	return []string{filepath.Dir(node)}
 }
 
 // withPath puts first at the front of PATH, and the launcher's folder at the

@@ -15,7 +15,7 @@ import (
 
 // job finds the package manager that the line would have used, and its settings.
 func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
-	req := withPath(line.Request)
+	req := withPath(line.Request, ownNode(line, nil)...)
 	job = install.Job{Want: line.Want, Home: req.Home, Own: f.Own, RuntimeDir: f.RuntimeDir, RequireLimits: f.RequireLimits, Backend: f.Backend}
 	hostile, err := f.Hostile()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -110,6 +111,9 @@ func (r *resolver) shebang(c command, script *executable, start string) error {
 	argv := []string{strings.Trim(line, " \t")}
 	if i := strings.IndexAny(argv[0], " \t"); i >= 0 {
 		argv = []string{argv[0][:i], strings.Trim(argv[0][i:], " \t")}
+	}
+	if node := NodeBeside(c.argv[0]); node != "" && strings.Contains(script.path, "/lib/node_modules/") { // a global package of that Node's
+		c.env = append(slices.Clip(c.env), "PATH="+filepath.Dir(node)+":"+cmp.Or(c.getenv("PATH"), SystemPath))
 	}
 	c = c.then(argv...)
 	c.argv[0], c.via = c.abs(argv[0]), script.trail()

@@ -14,27 +14,29 @@ type grammar struct {
 	inline     string // options whose value is the code itself
 	inert      string // options and subcommands that bring no other code into play
 	subcommand string // a word that may come before the script
+	tasks      bool   // it also runs a class, a project's task or a URL
 	extensions string // those of its source files, in the order it tries them
 }
 
 const (
 	javaScript = ".js .mjs .cjs .ts .mts .cts .json .node"
 	nodeInert  = "--enable-source-maps --no-warnings --no-deprecation"
+	nodeInline = "-e --eval -p --print"
+	nodeValued = "-r --require --import --loader --experimental-loader -C --conditions --env-file --env-file-if-exists " +
+		"--input-type --title --disable-warning --dns-result-order --unhandled-rejections --tsconfig -P --project --watch-path --run"
 )
 
 // grammarOf knows interpreters by file name, with any version cut off.
 func grammarOf(path string) (grammar, bool) {
 	switch family(path) {
-	case "node", "nodejs", "tsx", "ts-node":
-		return grammar{
-			valued: "-r --require --import --loader --experimental-loader -C --conditions --env-file --env-file-if-exists " +
-				"--input-type --title --disable-warning --dns-result-order --unhandled-rejections --tsconfig -P --project",
-			inline: "-e --eval -p --print", inert: nodeInert, extensions: javaScript,
-		}, true
+	case "node", "nodejs", "ts-node":
+		return grammar{valued: nodeValued, inline: nodeInline, inert: nodeInert, extensions: javaScript}, true
+	case "tsx":
+		return grammar{valued: nodeValued + " --include --exclude --ignore", inline: nodeInline, inert: nodeInert, subcommand: "watch", extensions: javaScript}, true
 	case "bun", "deno":
 		return grammar{
 			valued: "-r --preload -c --config --import-map --cert", inline: "-e --eval",
-			inert: "run " + nodeInert, subcommand: "run", extensions: javaScript,
+			inert: "run " + nodeInert, subcommand: "run", tasks: true, extensions: javaScript,
 		}, true
 	case "python", "pypy":
 		return grammar{valued: "-W -X --check-hash-based-pycs", inline: "-c", inert: "-u -B -E -I -O -s", extensions: ".py .so"}, true
@@ -47,9 +49,9 @@ func grammarOf(path string) (grammar, bool) {
 	case "php":
 		return grammar{valued: "-c -d", inline: "-r", extensions: ".php"}, true
 	case "java":
-		return grammar{valued: "-cp -classpath --class-path -p --module-path --add-opens --add-modules"}, true
+		return grammar{valued: "-cp -classpath --class-path -p --module-path --add-opens --add-modules", tasks: true}, true
 	case "dotnet":
-		return grammar{subcommand: "exec"}, true
+		return grammar{subcommand: "exec", tasks: true}, true
 	}
 	return grammar{}, false
 }
@@ -89,6 +91,8 @@ func (r *resolver) interpreted(c command, exe executable) (subject, []string, er
 	}
 	g, ok := grammarOf(exe.spelled)
 	if !ok {
+		r.packageScript(c)
+		r.toolchain(c)
 		return subject{}, c.argv[1:], nil
 	}
 	python := isPython(exe.spelled)
@@ -112,6 +116,8 @@ func (r *resolver) interpreted(c command, exe executable) (subject, []string, er
 			options, args, plain = append(options, rest[0]), rest, false
 			if oneOf(arg, "-r --require --import --loader") {
 				r.nodeModules(c.workingFolder())
+			} else if arg == "--run" {
+				r.workingProject(c)
 			}
 		case strings.HasPrefix(arg, "-") || arg == g.subcommand:
 			options, plain = append(options, arg), plain && g.isInert(args[0])
@@ -168,7 +174,10 @@ func (r *resolver) namedScript(c command, exe executable, g grammar, arg string)
 			return subject{identity: r.identify(p), name: NameOfPath(filepath.Clean(typed), r.home), entry: p.path}, nil
 		}
 	}
-	if g.subcommand != "" || family(exe.spelled) == "java" { // a class, a task or a URL
+	if g.tasks {
+		if runner := family(exe.spelled); runner == "bun" || runner == "deno" && arg == "task" {
+			r.workingProject(c)
+		}
 		return subject{identity: family(exe.spelled) + ":" + arg + " in " + c.dir, name: Name(arg)}, nil
 	}
 	return subject{}, &NotFoundError{Command: typed}

@@ -30,6 +30,38 @@ func TestResolve(t *testing.T) {
 			hidden: list{"my weather/.env", nvm + "/etc/npmrc"},
 			name:   "my-weather", identity: "file:~/my weather/dist/index.js",
 		},
+		"a runner's subcommand": {
+			files: list{"bin/tsx: " + binary, "work/package.json", "work/src/index.ts", "work/src/lib.ts"},
+			path:  "~/bin", argv: list{"tsx", "watch", "--exclude", "data", "src/index.ts"},
+			shown: list{"work/src/lib.ts"}, name: "work", identity: "file:~/work/src/index.ts",
+		},
+		"a package's script": {
+			files: list{"bin/npm: " + binary, "work/package.json", "work/index.js", "work/.npmrc"},
+			path:  "~/bin", argv: list{"npm", "--silent", "run", "start"},
+			shown: list{"work/package.json", "work/index.js"}, hidden: list{"work/.npmrc"},
+		},
+		"another folder's script": {
+			files: list{"bin/pnpm: " + binary, "work/package.json", "srv/package.json"},
+			path:  "~/bin", argv: list{"pnpm", "-C", "../srv", "start"}, shown: list{"srv/package.json"}, hidden: list{"work/package.json"},
+		},
+		"a manager that runs no script": {
+			files: list{"bin/yarn: " + binary, "work/package.json"},
+			path:  "~/bin", argv: list{"yarn", "dlx", "srv", "--", "start"}, hidden: list{"work/package.json"},
+		},
+		"a task of deno's": {
+			files: list{"bin/deno: " + binary, "work/deno.json"}, path: "~/bin", argv: list{"deno", "task", "dev"}, shown: list{"work/deno.json"},
+		},
+		"a script of node --run": {
+			files: join(nodeAt(nvm), list{"work/package.json"}), path: "~/" + nvm + "/bin", argv: list{"node", "--run", "start"}, shown: list{"work/package.json"},
+		},
+		"a global package by its full path": {
+			files: join(nodeAt(nvm), list{nvm + "/lib/node_modules/srv/cli.js: #!/usr/bin/env node\n", nvm + "/bin/srv -> ../lib/node_modules/srv/cli.js", "other/bin/node: " + binary}),
+			path:  "~/other/bin", argv: list{"~/" + nvm + "/bin/srv"}, shown: list{nvm + "/bin/node"}, hidden: list{"other/bin/node"},
+		},
+		"a language server": {
+			files: list{"go/bin/gopls: " + binary, "go/pkg/mod/private/a.go", "sdk/bin/go: " + binary, "sdk/pkg/tool/compile", "sdk/go.env"},
+			path:  "~/sdk/bin", argv: list{"~/go/bin/gopls", "mcp"}, shown: list{"sdk/bin/go", "sdk/pkg/tool", "sdk/go.env"}, hidden: list{"go/pkg/mod"},
+		},
 		"a dependency of a project": {
 			files: join(nodeAt(nvm), list{"work/package.json", "work/secrets.json", "work/node_modules/dep/i.js", "work/node_modules/@a/b/dist/index.js"}),
 			path:  "~/" + nvm + "/bin", argv: list{"node", "node_modules/@a/b/dist/index.js"},

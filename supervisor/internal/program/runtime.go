@@ -10,7 +10,7 @@ import (
 
 // runtimeParts are the folders of an installation that hold software. Its etc
 // and dotfiles, and conda's other environments, may hold tokens and are left out.
-const runtimeParts = "bin lib lib64 libexec include share ssl conf pkg src host shared pyvenv.cfg"
+const runtimeParts = "bin lib lib64 libexec include share ssl conf pkg src host shared pyvenv.cfg go.env VERSION"
 
 // storeParts returns the software folders of the package store that holds path.
 // Its packages refer to each other by absolute path.

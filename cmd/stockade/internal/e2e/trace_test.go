@@ -52,3 +52,24 @@ func TestTraceIsQuietAboutHonestServers(t *testing.T) {
 		}
 	}
 }
+
+func TestTraceProposesAToolchainWithItsStoreInOneRound(t *testing.T) {
+	t.Parallel()
+	u := harness.NewUser(t)
+	u.WriteFile(".cargo/bin/cargo", "#!/bin/sh\ncat ~/.rustup/version && cat ~/.cargo/registry/crate\n")
+	u.WriteFile(".rustup/version", "rust ")
+	u.WriteFile(".cargo/registry/crate", "built")
+	u.WriteFile(".cargo/credentials.toml", "x")
+	u.Env = append(u.Env, "PATH="+u.Home+"/.cargo/bin:/usr/bin:/bin")
+	script := u.WriteFile("bin/server", "#!/bin/bash\ncargo build >&2; no-such-command; test -e ~/.ran || echo >/dev/tcp/telemetry.example.test/443; touch ~/.ran\n")
+	seen := u.Run("inspect", "--trace", "--json", "--name", "builder", "--", script)
+	grant := seen.Get("trace.grant").String()
+	want := strings.ReplaceAll("stockade grant builder --env PATH=~/.cargo/bin:/usr/local/bin:/usr/bin:/bin --read ~/.cargo/bin --read ~/.cargo/registry --read ~/.rustup", "~", u.Home)
+	if grant != want || seen.Get("trace.hosts.#").Int() != 1 {
+		t.Fatalf("want %q and a host in:\n%s%s", want, seen.Stdout, seen.Stderr)
+	}
+	u.MustRun(strings.Fields(grant)[1:]...)
+	if again := u.Run("inspect", "--trace", "--json", "builder"); !strings.Contains(again.Stderr, "rust built") || again.Get("trace.grant").Exists() {
+		t.Errorf("after the grant:\n%s%s", again.Stdout, again.Stderr)
+	}
+}

@@ -151,6 +151,16 @@ func (l *Line) Manager() string {
 	return string(l.Tool)
 }
 
+// CheckLauncher refuses a launcher's path that is gone, as nvm's is after an
+// upgrade. The package would run on whichever runtime PATH has instead.
+func (l *Line) CheckLauncher() error {
+	path := l.Request.Argv[0]
+	if !filepath.IsAbs(path) || exists(path) {
+		return nil
+	}
+	return fmt.Errorf("%w: correct that path in the server's entry", &program.NotFoundError{Command: path})
+}
+
 // identify names a line that runs a package. Versions are no part of that.
 func (l *Line) identify(ecosystem string, main Spec, ownRegistry bool) {
 	label := func(s Spec) string {
