@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
@@ -16,6 +17,12 @@ func (t *terminal) canAsk() bool { return t.live && term.IsTerminal(int(os.Stdin
 // ask returns one of the choices, each of which has its own first letter. Enter
 // alone, and the end of input, are the first choice: make that the safe one.
 func (t *terminal) ask(question styled, choices ...string) string {
+	answer, _ := t.choose(question, choices)
+	return answer
+}
+
+// choose is ask for a default that is not the safe one: it tells Enter from the end of input.
+func (t *terminal) choose(question styled, choices []string) (answer string, answered bool) {
 	if t.answers == nil {
 		t.answers = bufio.NewReader(os.Stdin)
 	}
@@ -29,12 +36,24 @@ func (t *terminal) ask(question styled, choices ...string) string {
 		line, err := t.answers.ReadString('\n')
 		if err != nil {
 			t.printf("\n")
-			return choices[0]
+			return choices[0], false
 		}
 		for _, choice := range choices {
 			if strings.HasPrefix(choice, strings.ToLower(strings.TrimSpace(line))) {
-				return choice
+				return choice, true
 			}
+		}
+	}
+}
+
+// ignoreKeys drops what is typed until done is called, so that an impatient Enter
+// answers no later question. Answers that were typed ahead of the wait stay.
+func ignoreKeys() (done func()) {
+	stdin := int(os.Stdin.Fd())
+	ahead, _ := unix.Poll([]unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}}, 0)
+	return func() {
+		if ahead == 0 {
+			_ = unix.IoctlSetInt(stdin, unix.TCFLSH, unix.TCIFLUSH) // fails only where there is no terminal
 		}
 	}
 }

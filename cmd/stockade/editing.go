@@ -23,21 +23,29 @@ type editing struct {
 func editFlags(flags *pflag.FlagSet) *editing {
 	return &editing{
 		dryRun: flags.Bool("dry-run", false, "show the plan, and change nothing"),
-		yes:    flags.BoolP("yes", "y", false, "do not ask; this approves nothing that is held"),
+		yes:    flags.BoolP("yes", "y", false, "do not ask; this approves nothing that is held, and grants no project"),
 		asJSON: jsonFlag(flags),
 	}
 }
 
-func (e *editing) open(c *call) (err error) {
+// run surveys the configs, and then does the work. Only a check or a dry run does not wait its turn.
+func (e *editing) run(c *call, check bool, work func() error) (err error) {
 	e.call, e.written = c, []wrapping.Written{}
 	if e.store, err = openStore(); err != nil {
 		return err
+	}
+	if !check && !*e.dryRun {
+		lock, err := machineOf(e.store).Lock(func() { e.err.errorf("waiting for another wrap or unwrap to finish") })
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
 	}
 	e.survey = machineOf(e.store).Survey(c.args...)
 	if len(e.survey.Servers)+len(e.survey.Faults) == 0 && !*e.asJSON {
 		e.out.say("", "Found no MCP server. Name a project's config, or one in an unusual place, as a FILE.")
 	}
-	return nil
+	return work()
 }
 
 // agree shows the plan, and reports whether to go on. If not, the command is over.

@@ -69,7 +69,7 @@ func unknownServer(store *supervisor.Store, name string, err error) error {
 }
 
 func machineOf(store *supervisor.Store) wrapping.Machine {
-	return wrapping.Machine{Env: hostconfig.Env{Home: store.Home(), Lookup: os.LookupEnv}, Self: ownPath(), State: store.State()}
+	return wrapping.Machine{Env: hostconfig.Env{Home: store.Home(), Lookup: os.LookupEnv}, Self: ownPath(), Store: store}
 }
 
 // ownPath prefers the path that we were started by, with its links: a package

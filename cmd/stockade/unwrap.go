@@ -20,12 +20,7 @@ var unwrapCommand = command{
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		e := editFlags(flags)
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a server is still wrapped")
-		return func(c *call) error {
-			if err := e.open(c); err != nil {
-				return err
-			}
-			return e.unwrap(*check)
-		}
+		return func(c *call) error { return e.run(c, *check, func() error { return e.unwrap(*check) }) }
 	},
 }
 

@@ -15,7 +15,7 @@ var wrapCommand = command{
 	usage:   []string{"[flags] [FILE...]"},
 	summary: "put the servers of your IDEs behind stockade",
 	about: "Finds the user-level configs of your IDEs and agents, or takes the files named, and shows how each local server's " +
-		"command would change. If you agree, it fetches and starts each server once, backs the files up and edits them. " +
+		"command would change. If you agree, it fetches and starts each server once, asks what it may do in your project, backs the files up and edits them. " +
 		"A project's files are touched only when named. `stockade unwrap` undoes it.",
 	example: "stockade wrap --dry-run",
 	setup: func(flags *pflag.FlagSet) func(*call) error {
@@ -23,13 +23,10 @@ var wrapCommand = command{
 		noInspect := flags.Bool("no-inspect", false, "only edit: fetch and start nothing")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a local server is unprotected")
 		return func(c *call) error {
-			if err := e.open(c); err != nil {
-				return err
-			}
 			if *check {
-				return e.check()
+				return e.run(c, true, e.check)
 			}
-			return e.wrap(!*noInspect)
+			return e.run(c, false, func() error { return e.wrap(!*noInspect) })
 		}
 	},
 }
@@ -63,13 +60,19 @@ func (e *editing) wrap(inspect bool) error {
 		return err
 	}
 	if inspect {
+		heedKeys := ignoreKeys()
 		if err := e.enrol(); err != nil {
 			return err
+		}
+		if !*e.yes {
+			heedKeys()
+			e.askProjects()
 		}
 	}
 	e.write("Wrapped")
 	if !*e.asJSON {
 		showExposed(e.out, e.survey)
+		showLacking(e.out, e.survey.Planned())
 	}
 	return e.finish(allDone())
 }

@@ -74,6 +74,9 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 			result = try(server)
 		}
 		server.settle(result)
+		if server.Trial != nil {
+			server.Need = s.machine.need(server, result)
+		}
 		if server.Trial != nil && !apart {
 			served = append(served, offering{server.Scope, server.Trial.Tools})
 		}

@@ -70,10 +70,12 @@ func (m Machine) Configured(name string) (command, variables []string) {
 	return command, variables
 }
 
+const openProject = "(the open project)"
+
 // scrubber masks a launch's secrets in a text, which may quote a server that
 // quotes them, and words the folder that stood in for a project.
 func scrubber(opts supervisor.Options, standIn string) *strings.Replacer {
-	pairs := []string{standIn, "(the open project)"}
+	pairs := []string{standIn, openProject}
 	secrets := profiles.SecretsIn(slices.Concat(opts.Command, opts.Environ))
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	for _, secret := range secrets {

@@ -5,12 +5,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/supervisor"
 )
 
 const maxName = 32
@@ -18,7 +20,9 @@ const maxName = 32
 // A namer gives each entry a name that nothing else on the machine has, for
 // pins, grants and a private HOME go with a name.
 type namer struct {
+	store  *supervisor.Store
 	taken  map[string]bool
+	stored []string           // the names that the store knows
 	former map[entryID]string // the name of its last wrap, if that is free
 	last   map[string]int     // by stem, the last number given
 }
@@ -28,7 +32,7 @@ func (s *Survey) newNamer(known []string) (*namer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &namer{map[string]bool{}, map[entryID]string{}, map[string]int{}}
+	n := &namer{s.machine.Store, map[string]bool{}, known, map[entryID]string{}, map[string]int{}}
 	for _, survey := range []*Survey{s, s.machine.Survey()} {
 		for _, server := range survey.Servers {
 			n.taken[server.Name] = true
@@ -38,9 +42,6 @@ func (s *Survey) newNamer(known []string) (*namer, error) {
 		if !n.taken[name] {
 			n.former[r.id()] = name
 		}
-		n.taken[name] = true
-	}
-	for _, name := range known {
 		n.taken[name] = true
 	}
 	return n, nil
@@ -54,13 +55,26 @@ func (n *namer) choose(s *Server) string {
 	// Cline's marketplace calls an entry by its repository's address.
 	key := strings.TrimRight(s.Key, "/")
 	stem := cmp.Or(slug(key[strings.LastIndexByte(key, '/')+1:]), "server")
-	name := join(stem, "")
-	if n.taken[name] {
+	var command []string
+	for _, word := range s.Entry.Argv {
+		command = append(command, s.Entry.Expand(word))
+	}
+	taken := func(name string) bool {
+		return n.taken[name] || slices.Contains(n.stored, name) && !n.store.Awaits(name, command)
+	}
+	plain := join(stem, "")
+	name := plain
+	if taken(name) {
 		name = join(stem, cmp.Or(slug(filepath.Base(s.Project)), s.Host))
 	}
-	for n.taken[name] {
+	for taken(name) {
 		n.last[stem]++
 		name = join(stem, strconv.Itoa(n.last[stem]+1))
+	}
+	if slices.Contains(n.stored, name) {
+		s.note("it gets what is already stored for %s, such as your grants", name)
+	} else if slices.Contains(n.stored, plain) {
+		s.note("%s is another server's name, so the grants of %[1]s do not count for this one", plain)
 	}
 	n.taken[name] = true
 	return name

@@ -9,13 +9,16 @@ import (
 
 	"stockade/cmd/stockade/internal/hostconfig"
 	"stockade/profiles"
+	"stockade/supervisor"
 )
 
 // newMachine returns a machine whose HOME holds these files, by path and text.
 func newMachine(t *testing.T, files map[string]string) Machine {
 	t.Helper()
 	home := t.TempDir()
-	m := Machine{Self: home + "/bin/stockade", State: home + "/state"}
+	store, err := supervisor.Open(home, os.Stderr)
+	must(t, err)
+	m := Machine{Self: home + "/bin/stockade", Store: store}
 	m.Env = hostconfig.Env{Home: home, Lookup: func(name string) (string, bool) { return home, name == "HOME" }}
 	files["bin/stockade"] = ""
 	for path, text := range files {

@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"stockade/cmd/stockade/internal/hostconfig"
 )
@@ -38,7 +40,7 @@ func (r record) spellingFor(s *Server) hostconfig.Spelling {
 	return r.Spelling
 }
 
-func (m Machine) recordDir() string { return filepath.Join(m.State, "wrapped") }
+func (m Machine) recordDir() string { return filepath.Join(m.Store.State(), "wrapped") }
 
 // records returns the records by name.
 func (m Machine) records() (map[string]record, error) {
@@ -61,6 +63,23 @@ func (m Machine) records() (map[string]record, error) {
 		records[name] = r
 	}
 	return records, nil
+}
+
+// Lock makes the commands that edit configs take turns, since each chooses names
+// from what the last has left. It calls waiting if it has to wait.
+func (m Machine) Lock(waiting func()) (io.Closer, error) {
+	f, err := os.OpenFile(filepath.Join(m.Store.State(), "wrap.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		waiting()
+		err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("locking %s: %w", f.Name(), err), f.Close())
+	}
+	return f, nil
 }
 
 // Reserve records the names that the plan gives, before anything is stored

@@ -1,6 +1,8 @@
 package wrapping
 
 import (
+	"cmp"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -9,6 +11,8 @@ import (
 	"sync"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/profiles"
+	"stockade/supervisor"
 )
 
 // A Status says whether an entry is protected, and if not, why.
@@ -19,7 +23,7 @@ const (
 	Protected   Status = "protected"
 	Unwrapped   Status = "unwrapped"
 	Moved       Status = "moved"       // wrapped, but that stockade is gone
-	FilterOnly  Status = "filter_only" // wrapped with --backend none
+	FilterOnly  Status = "filter_only" // wrapped, with the backend none
 	Container   Status = "container"
 	Unwrappable Status = "unwrappable"
 	Remote      Status = "remote"
@@ -79,9 +83,31 @@ func (m Machine) judgeWrapped(s *Server) {
 	s.Name, s.Scope, s.Status = s.setting("name"), s.setting("scope"), Protected
 	if _, err := exec.LookPath(s.Entry.File.Expand(argv[0], s.Project)); err != nil {
 		s.Status, s.Reason = Moved, "it starts "+argv[0]+", which is not there; `stockade wrap` points it at this one"
-	} else if strings.EqualFold(s.setting("backend"), "none") {
-		s.Status, s.Reason = FilterOnly, "it has --backend none: its messages are filtered, but it is not sandboxed"
+	} else if cause := m.unconfinedBy(s); cause != "" {
+		s.Status, s.Reason = FilterOnly, cause+": its messages are filtered, but it is not sandboxed"
 	}
+}
+
+// unconfinedBy says what gives a wrapped entry the backend none, if anything does.
+func (m Machine) unconfinedBy(s *Server) string {
+	if strings.EqualFold(s.setting("backend"), "none") {
+		return "it has --backend none"
+	}
+	opts := supervisor.Options{Flags: profiles.Layer{Source: supervisor.FromFlags, Set: map[string][]string{}}, Environ: os.Environ()}
+	opts.Dir = within(cmp.Or(s.Project, m.Home), s.Entry.Expand(s.Entry.Dir))
+	for _, name := range []string{"name", "backend", "profile"} {
+		if value := s.setting(name); value != "" {
+			opts.Flags.Set[name] = []string{s.Entry.Expand(value)}
+		}
+	}
+	for _, word := range s.Entry.Argv[cmp.Or(s.front, len(s.Entry.Argv)):] {
+		opts.Command = append(opts.Command, s.Entry.Expand(word))
+	}
+	// Settings that cannot be read start no server at all, as status and doctor say.
+	if settings, _ := m.Store.Effective(opts); settings.Backend == profiles.BackendNone {
+		return settings.Values("backend")[0].Source + ` sets backend = "none"`
+	}
+	return ""
 }
 
 // settings returns the values that a wrapped entry gives to a flag of run.

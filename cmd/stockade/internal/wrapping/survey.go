@@ -9,13 +9,14 @@ import (
 	"slices"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/supervisor"
 )
 
 // A Machine is what wrapping needs to know of its surroundings.
 type Machine struct {
 	hostconfig.Env
 	Self  string // the absolute path of stockade
-	State string // stockade's state folder
+	Store *supervisor.Store
 }
 
 // A Server is an entry as the user is shown it. It holds no secret.
@@ -36,6 +37,7 @@ type Server struct {
 	Notes    []string `json:"notes,omitempty"`
 	Stderr   []string `json:"stderr,omitempty"` // its last words, if it did not start
 	Trial    *Trial   `json:"enrolment,omitempty"`
+	Need     *Need    `json:"project_access,omitempty"`
 
 	Entry *hostconfig.Entry `json:"-"`
 

@@ -98,7 +98,7 @@ func (m Machine) rewrite(file *hostconfig.File, changes []hostconfig.Change) (ba
 // backUp keeps copies in the state folder: a config holds secrets, and one left
 // beside it could be committed, or read by a server that was granted the project.
 func (m Machine) backUp(path string, data []byte) (string, error) {
-	dir := filepath.Join(m.State, "backups", fmt.Sprintf("%.4x", sha256.Sum256([]byte(path))))
+	dir := filepath.Join(m.Store.State(), "backups", fmt.Sprintf("%.4x", sha256.Sum256([]byte(path))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}

@@ -43,7 +43,7 @@ func TestOnlyTheLastBackupsAreKept(t *testing.T) {
 }
 
 func TestARecordOfAnotherVersionIsNotGuessedAt(t *testing.T) {
-	m := newMachine(t, map[string]string{".cursor/mcp.json": oneServer, "state/wrapped/a.json": `{"version":2}`})
+	m := newMachine(t, map[string]string{".cursor/mcp.json": oneServer, ".local/state/stockade/wrapped/a.json": `{"version":2}`})
 	if err := m.Survey().PlanWrap(nil); err == nil || !strings.Contains(err.Error(), "wrapped/a.json") {
 		t.Errorf("got %v", err)
 	}
@@ -52,7 +52,7 @@ func TestARecordOfAnotherVersionIsNotGuessedAt(t *testing.T) {
 func TestUnwrapOfACopyInAnotherFormat(t *testing.T) {
 	m := newMachine(t, map[string]string{
 		".cursor/mcp.json":     `{"mcpServers":{"a":{"command":"/gone/stockade","args":["run","--name","a","--","x"]}}}`,
-		"state/wrapped/a.json": `{"version":1,"file":"<HOME>/.codex/config.toml","entry":"a","spelling":{"words":["x"],"command":"'x'"}}`,
+		".local/state/stockade/wrapped/a.json": `{"version":1,"file":"<HOME>/.codex/config.toml","entry":"a","spelling":{"words":["x"],"command":"'x'"}}`,
 	})
 	s := m.Survey()
 	must(t, s.PlanUnwrap())
@@ -97,7 +97,7 @@ func TestWriteGivesUpIfTheHostWrote(t *testing.T) {
 func TestUnwrapReadsAVersion1Record(t *testing.T) {
 	m := newMachine(t, map[string]string{
 		".cursor/mcp.json": `{"mcpServers":{"a":{"command":"/gone/stockade","args":["run","--name","a","--","npx","x"]}}}`,
-		"state/wrapped/a.json": `{"version":1,"file":"<HOME>/.cursor/mcp.json","entry":"a",` +
+		".local/state/stockade/wrapped/a.json": `{"version":1,"file":"<HOME>/.cursor/mcp.json","entry":"a",` +
 			`"spelling":{"words":["npx","x"],"command":"\"npx  x\"","args":": [ ]"},"tools":["echo"]}`,
 	})
 	s := m.Survey()
