@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -28,28 +29,25 @@ func (l *Log) snapshot(after uint64) (h head, spans []span, err error) {
 		if err != nil {
 			return err
 		}
-		for _, last := range ends {
-			if last > after {
-				if spans, err = l.appendSpan(spans, rotatedName(last), last); err != nil {
-					return err
-				}
+		for _, last := range append(slices.DeleteFunc(ends, func(last uint64) bool { return last <= after }), 0) {
+			name := currentName
+			if last > 0 {
+				name = rotatedName(last)
+			}
+			f, err := os.Open(filepath.Join(l.dir, name))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil {
+				return err
+			}
+			info, err := f.Stat()
+			if spans = append(spans, span{f, info, last}); err != nil {
+				return err
 			}
 		}
-		spans, err = l.appendSpan(spans, currentName, 0)
-		return err
+		return nil
 	})
 	return h, spans, err
-}
-
-func (l *Log) appendSpan(spans []span, name string, last uint64) ([]span, error) {
-	f, err := os.Open(filepath.Join(l.dir, name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return spans, nil
-	} else if err != nil {
-		return spans, err
-	}
-	info, err := f.Stat()
-	return append(spans, span{f, info, last}), err
 }
 
 func closeAll(spans []span) {

@@ -47,10 +47,7 @@ func (l *Ledger) marker(name string) (m marker, found bool) {
 }
 
 func (l *Ledger) mark(m marker) error {
-	raw, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
+	raw, _ := json.Marshal(m) // a number and a string always encode
 	if err := os.MkdirAll(l.markerDir(), 0o700); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 )
 
 // Check reads every record, and compares the servers with their markers.
@@ -20,14 +21,9 @@ func (l *Ledger) checkFile(lock *os.File) error {
 // its own, where we cannot recover.
 func (l *Ledger) check(t *txn) {
 	t.checkTables()
-	for _, tb := range ofServer {
+	for _, tb := range slices.Concat(ofServer, lasting) {
 		tb.readAll(t)
 	}
-	nonces.readAll(t)
-	exposures.readAll(t)
-	tallies.readAll(t)
-	expiries.readAll(t)
-	usage.readAll(t)
 	names, err := l.marked()
 	t.fail(err)
 	for _, name := range names {

@@ -24,12 +24,17 @@ var (
 	strangers = table[stranger]{name: "strangers"}
 )
 
-// ofServer lists the tables that Forget clears. Nonces are not among them:
-// they must outlive the states that they guard.
-var ofServer = []interface {
+type anyTable interface {
 	clear(t *txn, server string)
 	readAll(t *txn)
-}{records, strangers, pins, bodies, held, claims, owners, tasks, blocks, paths, alerts, consents, calls}
+}
+
+var (
+	// ofServer lists the tables that Forget clears.
+	ofServer = []anyTable{records, strangers, pins, bodies, held, claims, owners, tasks, blocks, paths, alerts, consents, calls}
+	// lasting are the rest. Nonces must outlive the states that they guard.
+	lasting = []anyTable{nonces, exposures, tallies, expiries, usage}
+)
 
 // A Server is the ledger as one running program sees it.
 type Server struct {
@@ -143,9 +148,11 @@ func (s *Server) EnrolFirst(approved, held []interpose.Descriptor) (first bool, 
 // start is a first use.
 func (l *Ledger) Forget(name string) error {
 	return l.update(func(t *txn) {
-		t.unmark = append(t.unmark, name)
 		for _, tb := range ofServer {
 			tb.clear(t, name)
+		}
+		if t.err == nil { // before the commit: a marker without a record is damage
+			t.fail(l.unmark(name))
 		}
 	})
 }

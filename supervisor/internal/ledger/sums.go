@@ -25,7 +25,7 @@ func checksum(key, value []byte) uint32 {
 func (t *txn) sound(name string) bool {
 	if _, checked := t.sums[name]; !checked && t.err == nil {
 		var sum uint32
-		t.fail(t.pages.records(name, func(key, value []byte) { sum += checksum(key, value) }))
+		t.pages.records(name, func(key, value []byte) { sum += checksum(key, value) })
 		if t.sums[name] = sum; t.header.Sums != nil && sum != t.header.Sums[name] {
 			t.fail(damaged("the table " + name + " fails its checksum"))
 		}

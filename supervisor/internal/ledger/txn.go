@@ -25,8 +25,7 @@ type txn struct {
 	err     error
 	dirty   bool     // something must be committed
 	moved   bool     // some server's standing changed
-	unmark  []string // markers to remove before the commit
-	marking []marker // markers to write after it
+	marking []marker // markers to write after the commit
 }
 
 func (t *txn) fail(err error) {
@@ -46,17 +45,14 @@ func (l *Ledger) transact(lock *os.File, fn func(*txn)) (err error) {
 		return fmt.Errorf("opening stockade's ledger: %w", err)
 	}
 	defer filelock.Release(file) // if bbolt did not get as far
-	// bbolt panics at what it does not expect, and faults if the file shrinks under it.
+	// Damage panics, in [need] or in bbolt, which also faults if the file shrinks under it.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = damaged(cause)
 		}
 	}()
-	t := &txn{sums: map[string]uint32{}}
-	if t.pages, err = readPages(file); err != nil {
-		return err
-	}
+	t := &txn{pages: readPages(file), sums: map[string]uint32{}}
 	db, err := open(file, lock == nil)
 	if err != nil {
 		return err
@@ -103,9 +99,6 @@ func (l *Ledger) commit(t *txn, lock *os.File) error {
 	// even a kill right after the commit hides the change from nobody.
 	if t.moved {
 		t.fail(moveGeneration(lock))
-	}
-	for _, name := range t.unmark {
-		t.fail(l.unmark(name))
 	}
 	if t.dirty {
 		if t.fail(t.writeHeader()); t.err == nil {
