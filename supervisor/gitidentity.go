@@ -23,7 +23,7 @@ const maxRepositories = 32
 // git in the repositories that the server may write. Variables outrank a
 // repository's own settings, so there are none unless all repositories agree.
 func (l *launch) gitIdentity() variables {
-	writable := l.store.absolute(l.Dir, l.settings.Write)
+	writable := l.store.granted(l.Dir, l.settings.Write, nil)
 	repositories := repositoriesIn(writable, l.workingFolder())
 	if len(repositories) == 0 || len(repositories) > maxRepositories {
 		return nil

@@ -60,7 +60,7 @@ func (l *Layout) proposeElsewhere(r route, write bool) (grant, why string) {
 	for !exists(grant) {
 		grant = filepath.Dir(grant)
 	}
-	if l.isShared(grant) {
+	if l.isShared(grant) || l.holdsToolchain(grant) {
 		return "", cmp.Or(l.Unwise(grant, write), WhyTooWide)
 	}
 	return l.vet(grant, write)
@@ -97,6 +97,13 @@ func (l *Layout) isShared(path string) bool {
 	}, path)
 }
 
+// holdsToolchain knows a folder such as ~/go, of which only a part is ever needed.
+func (l *Layout) holdsToolchain(path string) bool {
+	return slices.ContainsFunc(append(profiles.Toolchains.Entries(), profiles.Caches.Entries()...), func(entry string) bool {
+		return strings.HasPrefix("~/"+entry, l.Tilde(path)+"/")
+	})
+}
+
 // rootIn returns the outermost folder at or above a real path that the table lists, or "".
 func (l *Layout) rootIn(table profiles.Table, path string) (root string) {
 	entries := table.Entries()
@@ -113,7 +120,7 @@ func (l *Layout) describes(entry, dir string) bool {
 		return exists(filepath.Join(dir, name))
 	}
 	if !filepath.IsAbs(entry) {
-		dir = strings.TrimPrefix(dir, l.home+"/")
+		entry, dir = "~/"+entry, l.Tilde(dir)
 	}
 	matches, _ := filepath.Match(entry, dir)
 	return matches

@@ -60,6 +60,7 @@ func TestPropose(t *testing.T) {
 		{"/", "~/.config/app/rc", read, "~/.config/app/rc"},
 		{"/", "~/.config/new/rc", write, WhyTooWide},
 		{"~/.config", "~/.config/app/rc", read, "~/.config/app/rc"},
+		{"/", "~/go", read, WhyTooWide},
 		{"/", "/opt", read, WhyTooWide},
 		{"/", "/usr/bin/new", write, WhySystem},
 		{"/", "~/own/x", read, WhyOwn},

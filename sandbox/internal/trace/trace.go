@@ -73,6 +73,7 @@ func (t *Trace) note(proc, path string, want intent) {
 	switch {
 	case unsaved && denial.Grant == "":
 	case denial.Why == layout.WhyCache && (!denial.Write || place.Writable): // it makes its own
+	case denial.Why == layout.WhyRunLater && strings.HasSuffix(path, "lock"): // toolchains read their stores without one
 	case denial.Why == layout.WhyTooWide && !denial.Write && want != lists: // passed on the way to something else
 	default:
 		t.add(denial)

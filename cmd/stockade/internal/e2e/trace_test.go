@@ -61,7 +61,7 @@ func TestTraceProposesAToolchainWithItsStoreInOneRound(t *testing.T) {
 	u.WriteFile(".cargo/registry/crate", "built")
 	u.WriteFile(".cargo/credentials.toml", "x")
 	u.Env = append(u.Env, "PATH="+u.Home+"/.cargo/bin:/usr/bin:/bin")
-	script := u.WriteFile("bin/server", "#!/bin/bash\ncargo build >&2; no-such-command; test -e ~/.ran || echo >/dev/tcp/telemetry.example.test/443; touch ~/.ran\n")
+	script := u.WriteFile("bin/server", "#!/bin/bash\ncargo build >&2; no-such-command; test -e ~/.ran || echo >/dev/tcp/dc-telemetry-proxy.example.test/443; touch ~/.ran\n")
 	seen := u.Run("inspect", "--trace", "--json", "--name", "builder", "--", script)
 	grant := seen.Get("trace.grant").String()
 	want := strings.ReplaceAll("stockade grant builder --env PATH=~/.cargo/bin:/usr/local/bin:/usr/bin:/bin --read ~/.cargo/bin --read ~/.cargo/registry --read ~/.rustup", "~", u.Home)
