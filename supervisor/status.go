@@ -44,6 +44,17 @@ type Status struct {
 	Settings Settings               `json:"settings"` // for its next start
 }
 
+// Lack words what a sandbox goes without, as in "no memory or cpu limit".
+func (g Gap) Lack() string {
+	noun := " limit"
+	for _, layer := range g.Layers {
+		if layer != sandbox.LayerMemory && layer != sandbox.LayerCPU && layer != sandbox.LayerPids {
+			noun = " layer"
+		}
+	}
+	return "no " + strings.Join(g.Layers, " or ") + noun
+}
+
 // A Yield is a tool name that a review gave to another server.
 type Yield = ledger.Yield
 

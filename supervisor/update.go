@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"stockade/interpose"
 	"stockade/profiles"
@@ -18,6 +19,8 @@ type Update struct {
 	Name string   `json:"name"`
 	From *Package `json:"from"` // nil if nothing is locked
 	To   *Package `json:"to"`
+	// Fixed lists the packages whose version or source the line itself fixes, so that To need not be the newest.
+	Fixed []string `json:"fixed"`
 	// Changes are the descriptors that are new or differ from their pins.
 	Changes []Item `json:"changes"`
 	// Removed are pinned, and no longer offered.
@@ -68,7 +71,7 @@ func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Conse
 	if err := l.admitUpdate(); err != nil {
 		return Update{}, err
 	}
-	u := Update{Name: l.name, To: l.pkg, Changes: []Item{}, Removed: []interpose.Pin{}}
+	u := Update{Name: l.name, To: l.pkg, Fixed: l.fixedSpecs(), Changes: []Item{}, Removed: []interpose.Pin{}}
 	if current.ID != "" {
 		u.From = fetch.Describe(l.line, current)
 	}
@@ -89,6 +92,20 @@ func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Conse
 		return u, nil
 	}
 	return u, l.switchTo(&u, offered, consent)
+}
+
+func (l *launch) fixedSpecs() []string {
+	fixed := []string{}
+	for _, spec := range l.line.Specs {
+		free := spec.Text == spec.Name || spec.Text == spec.Name+"@latest"
+		if l.line.Tool.Python() {
+			free = spec.Name != "" && !strings.ContainsAny(spec.Text, "<=~")
+		}
+		if !free {
+			fixed = append(fixed, profiles.Mask([]string{spec.Text})...)
+		}
+	}
+	return fixed
 }
 
 // admitUpdate keeps a server from being moved to a version that the floor

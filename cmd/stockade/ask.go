@@ -48,8 +48,8 @@ func (t *terminal) choose(question styled, choices []string) (answer string, ans
 
 // ignoreKeys drops what is typed until done is called, so that an impatient Enter
 // answers no later question. Answers that were typed ahead of the wait stay.
-func ignoreKeys() (done func()) {
-	stdin := int(os.Stdin.Fd())
+func ignoreKeys(keyboard *os.File) (done func()) {
+	stdin := int(keyboard.Fd())
 	ahead, _ := unix.Poll([]unix.PollFd{{Fd: int32(stdin), Events: unix.POLLIN}}, 0)
 	return func() {
 		if ahead == 0 {

@@ -147,17 +147,19 @@ func spellText(text string) string {
 	return string(sprintf(`%s"`, b.String()))
 }
 
-var diffWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^ "\[\],]+|.`) })
+var diffWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^ "]+|.`) })
 
 // markWords returns both texts, each with the words marked that the other lacks.
 func markWords(t *terminal, was, now string) (left, right styled) {
 	a, b := diffWord().FindAllString(was, -1), diffWord().FindAllString(now, -1)
+	// Brackets would drown in a list's own, or in the quotes that a value gains.
+	alike := was != "" && now != "" && !strings.ContainsAny(was[:1]+now[:1], "[{") && (was[0] == '"') == (now[0] == '"')
 	var l, r strings.Builder
 	mark := func(out *strings.Builder, plain, changed []string, colour style, brackets string) {
 		out.WriteString(string(sprintf("%s", strings.Join(plain, ""))))
 		text := strings.Join(changed, "")
 		before, after, _ := strings.Cut(text, strings.TrimSpace(text))
-		if t.colour {
+		if t.colour || !alike {
 			brackets = "%s"
 		}
 		if words := strings.TrimSpace(text); words != "" {

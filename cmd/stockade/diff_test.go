@@ -17,16 +17,18 @@ func diffOf(was, now string) string {
 
 func TestDiffShowsWordsAndFields(t *testing.T) {
 	got := diffOf(
-		`{"description":"Adds two numbers.","inputSchema":{"required":["a"],"x":1},"name":"add"}`,
-		`{"description":"Adds three\u200b numbers.\n\n\n\nThen   more.","inputSchema":{"a.b":{},"required":["a","note"],"x":"1"},"name":"add"}`)
+		`{"description":"Adds two numbers.","inputSchema":{"required":["a"],"x":1},"type":["boolean","string"],"name":"add"}`,
+		`{"description":"Adds three\u200b numbers.\n\n\n\nThen   more.","inputSchema":{"a.b":{},"required":["a","note"],"x":"1"},"type":"boolean","name":"add"}`)
 	want := `  - description: "Adds [-two-] numbers."
   + description: "Adds {+three<U+200B>+} numbers. {+<4×newline> Then <3×space>
   +   more.+}"
   + inputSchema."a.b": {}
   - inputSchema.required: ["a"]
-  + inputSchema.required: ["a{+", "note+}"]
+  + inputSchema.required: ["a", "note"]
   - inputSchema.x: 1
-  + inputSchema.x: {+"+}1{+"+}
+  + inputSchema.x: "1"
+  - type: ["boolean", "string"]
+  + type: "boolean"
 `
 	if got != want {
 		t.Errorf("got:\n%s", got)

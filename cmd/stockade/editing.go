@@ -10,7 +10,7 @@ import (
 	"stockade/supervisor"
 )
 
-// An editing is one run of wrap or unwrap.
+// An editing is one run of wrap, unwrap or uninstall.
 type editing struct {
 	*call
 	dryRun, yes, asJSON *bool
@@ -18,17 +18,18 @@ type editing struct {
 	store   *supervisor.Store
 	survey  *wrapping.Survey
 	written []wrapping.Written
+	stored  []supervisor.Belonging // what is left in stockade's folders
 }
 
-func editFlags(flags *pflag.FlagSet) *editing {
+func editFlags(flags *pflag.FlagSet, yes string) *editing {
 	return &editing{
 		dryRun: flags.Bool("dry-run", false, "show the plan, and change nothing"),
-		yes:    flags.BoolP("yes", "y", false, "do not ask; this approves nothing that is held, and grants no project"),
+		yes:    flags.BoolP("yes", "y", false, yes),
 		asJSON: jsonFlag(flags),
 	}
 }
 
-// run surveys the configs, and then does the work. Only a check or a dry run does not wait its turn.
+// run does the work when its turn has come. A check or a dry run does not wait.
 func (e *editing) run(c *call, check bool, work func() error) (err error) {
 	e.call, e.written = c, []wrapping.Written{}
 	if e.store, err = openStore(); err != nil {
@@ -41,11 +42,14 @@ func (e *editing) run(c *call, check bool, work func() error) (err error) {
 		}
 		defer lock.Close()
 	}
-	e.survey = machineOf(e.store).Survey(c.args...)
+	return work()
+}
+
+func (e *editing) read() {
+	e.survey = machineOf(e.store).Survey(e.args...)
 	if len(e.survey.Servers)+len(e.survey.Faults) == 0 && !*e.asJSON {
 		e.out.say("", "Found no MCP server. Name a project's config, or one in an unusual place, as a FILE.")
 	}
-	return work()
 }
 
 // agree shows the plan, and reports whether to go on. If not, the command is over.
@@ -59,18 +63,25 @@ func (e *editing) agree(verb string, allDone func() bool) (bool, error) {
 			e.out.printf("Nothing to %s.\n", strings.ToLower(verb))
 		}
 	}
-	switch {
-	case planned == 0 || *e.dryRun:
+	if planned == 0 || *e.dryRun {
 		return false, e.finish(*e.dryRun || allDone())
+	}
+	err := e.confirm(sprintf("%s %s?", verb, count(planned, "server")))
+	return err == nil, err
+}
+
+// confirm returns the error that ends the command, unless the user agrees.
+func (e *editing) confirm(question styled) error {
+	switch {
 	case *e.yes:
-		return true, nil
+		return nil
 	case *e.asJSON || !e.out.canAsk():
-		return false, errors.New("nothing was changed: there is no terminal to ask on, so pass --yes, or --dry-run to only look")
-	case e.out.ask(sprintf("%s %s?", verb, count(planned, "server")), "no", "yes") == "yes":
-		return true, nil
+		return errors.New("nothing was changed: there is no terminal to ask on, so pass --yes, or --dry-run to only look")
+	case e.out.ask(question, "no", "yes") == "yes":
+		return nil
 	}
 	e.out.printf("Nothing was changed.\n")
-	return false, exitStatus(exitFailed)
+	return exitStatus(exitFailed)
 }
 
 func (e *editing) write(verb string) {
@@ -96,8 +107,9 @@ func (e *editing) finish(ok bool) error {
 			Version int  `json:"version"`
 			OK      bool `json:"ok"`
 			*wrapping.Survey
-			Written []wrapping.Written `json:"written"`
-		}{jsonVersion, ok, e.survey, e.written}); err != nil {
+			Written []wrapping.Written     `json:"written"`
+			Stored  []supervisor.Belonging `json:"stored,omitzero"`
+		}{jsonVersion, ok, e.survey, e.written, e.stored}); err != nil {
 			return err
 		}
 	}

@@ -121,6 +121,9 @@ func showOffers(t *terminal, kind interpose.Kind, offers []interpose.Offer) {
 		}
 		t.printf("%s%s\n", name, text)
 		showFindings(t, "    ", o.Findings)
+		if len(o.Unchecked) > 0 {
+			t.wrap(t.paint(yellow, "    not checked: "), "      ", sprintf("%s", clip(someOf(o.Unchecked, 6), 600)))
+		}
 	}
 }
 

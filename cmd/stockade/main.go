@@ -32,6 +32,7 @@ func commands() []command {
 		revokeCommand,
 		updateCommand,
 		forgetCommand,
+		uninstallCommand,
 
 		runCommand,
 		inspectCommand,

@@ -51,16 +51,19 @@ func status(c *call, asJSON bool) error {
 	}
 	report := statusReport{Version: jsonVersion, Floor: supervisor.FloorMode(), Servers: []supervisor.Status{}}
 	report.Attention = report.Floor == "invalid"
+	configs := machineOf(store).Known()
 	for _, name := range names {
 		st, err := store.Status(name)
 		if err != nil {
 			return unknownServer(store, name, err)
 		}
+		if unwrapped(st, configs) { // what it left on the disk still matters; what it waits for does not
+			st.Problems, st.Pending, st.Blocked, st.Paths, st.Attention = st.Problems[:0], st.Pending[:0], st.Blocked[:0], st.Paths[:0], len(st.Alerts) > 0
+		}
 		report.Servers, report.Attention = append(report.Servers, st), report.Attention || st.Attention
 	}
-	configs := &wrapping.Survey{Faults: []wrapping.Fault{}}
-	if len(c.args) == 0 {
-		configs = machineOf(store).Known()
+	if len(c.args) > 0 {
+		configs = &wrapping.Survey{Faults: []wrapping.Fault{}}
 	}
 	report.Unprotected, report.Unreadable = configs.Exposed(), configs.Faults
 	if asJSON {
@@ -74,7 +77,7 @@ func status(c *call, asJSON bool) error {
 		c.out.say("", "No server has run under stockade yet, and none was found in your IDEs' configs. For a project's, run `stockade wrap FILE`.")
 		return nil
 	default:
-		showTable(c.out, report.Servers, configs)
+		showTable(c.out, store, report.Servers, configs)
 		showUnprotected(c.out, configs)
 	}
 	showNeeds(c.out, report)

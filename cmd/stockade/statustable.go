@@ -2,22 +2,21 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"stockade/cmd/stockade/internal/report"
 	"stockade/cmd/stockade/internal/wrapping"
-	"stockade/interpose"
 	"stockade/supervisor"
 )
 
 // showTable has a row for each server that was started, or is wrapped and waits for that.
-func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Survey) {
-	entries := map[string]*wrapping.Server{}
+func showTable(t *terminal, store *supervisor.Store, servers []supervisor.Status, configs *wrapping.Survey) {
 	servers = slices.Clone(servers)
 	for _, s := range configs.Servers {
 		known := slices.ContainsFunc(servers, func(st supervisor.Status) bool { return st.Name == s.Name })
-		entries[s.Name] = s
 		if s.Wrapped() && s.Name != "" && !known {
 			servers = append(servers, supervisor.Status{Name: s.Name})
 		}
@@ -28,18 +27,21 @@ func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Surve
 	}
 	slices.SortFunc(servers, func(a, b supervisor.Status) int { return strings.Compare(a.Name, b.Name) })
 
-	rows := [][]styled{{"SERVER", "STATE", "SANDBOX", "TOOLS", "GRANTS"}}
+	rows := [][]styled{{"SERVER", "STATE", "SANDBOXED", "TOOLS", "GRANTS"}}
 	var notes []styled
 	for _, st := range servers {
-		state, confined, tools, access := styled("stopped"), t.paint(green, "full"), styled("-"), grantSummary(st.Settings)
+		state, confined, tools, access := styled("stopped"), t.paint(green, "yes"), styled("-"), grantSummary(st.Settings)
 		if st.Enrolled {
-			tools = sprintf("%d", st.Pinned[interpose.KindTool])
+			offered, withheld := report.CountTools(store.Dossier(context.Background(), st.Name, nil))
+			if tools = sprintf("%d", offered); withheld > 0 {
+				tools += t.paint(yellow, " +%d withheld", withheld)
+			}
 		}
-		switch entry := entries[st.Name]; {
+		switch {
 		case st.Running:
 			state = t.paint(green, "running")
-		case entry != nil && !entry.Wrapped():
-			state, st.Sandbox = t.paint(red, "unwrapped"), nil
+		case unwrapped(st, configs):
+			state, tools, st.Sandbox = t.paint(red, "unwrapped"), "-", nil
 		case st.LastStart.IsZero():
 			state = "not started"
 		case len(st.Problems) > 0:
@@ -49,12 +51,12 @@ func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Surve
 		case st.Sandbox == nil:
 			confined, access = "-", "-"
 		case !st.Sandboxed:
-			confined, access = t.paint(red, "none"), "everything"
-			notes = append(notes, "none: filtered only, with all of your files and your network.")
+			confined, access = t.paint(red, "no"), "everything"
+			notes = append(notes, "no: filtered only, with all of your files and your network.")
 		default:
 			for _, gap := range supervisor.Gaps(*st.Sandbox) {
-				confined = t.paint(yellow, "partial")
-				notes = append(notes, sprintf("partial: %s unenforced: %s.", strings.Join(gap.Layers, ", "), gap.Why))
+				confined = t.paint(green, "yes") + t.paint(yellow, "*")
+				notes = append(notes, sprintf("* with %s: %s; see `stockade doctor`.", gap.Lack(), gap.Why))
 			}
 		}
 		rows = append(rows, []styled{sprintf("%s", st.Name), state, confined, tools, sprintf("%s", access)})
@@ -66,6 +68,12 @@ func showTable(t *terminal, servers []supervisor.Status, configs *wrapping.Surve
 		}
 		t.wrap("", "  ", note)
 	}
+}
+
+// unwrapped reports whether a server is stopped, and its entry no longer starts stockade.
+func unwrapped(st supervisor.Status, configs *wrapping.Survey) bool {
+	entries := slices.DeleteFunc(slices.Clone(configs.Servers), func(s *wrapping.Server) bool { return s.Name != st.Name })
+	return !st.Running && len(entries) > 0 && !slices.ContainsFunc(entries, (*wrapping.Server).Wrapped)
 }
 
 // grantSummary names a grant that is the only one of its kind, and counts the others.

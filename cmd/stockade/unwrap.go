@@ -15,16 +15,17 @@ var unwrapCommand = command{
 	summary: "give your IDEs their own commands back",
 	about: "Takes stockade out of each command in your user-level configs, or in the files named, and keeps every other edit " +
 		"that was made since. The servers' claims on tool names lapse. Their pins, grants and private HOMEs stay for the " +
-		"next wrap; `stockade forget` drops those.",
+		"next wrap; `stockade uninstall` deletes those and all else.",
 	example: "stockade unwrap --dry-run",
 	setup: func(flags *pflag.FlagSet) func(*call) error {
-		e := editFlags(flags)
+		e := editFlags(flags, "do not ask")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a server is still wrapped")
 		return func(c *call) error { return e.run(c, *check, func() error { return e.unwrap(*check) }) }
 	},
 }
 
 func (e *editing) unwrap(check bool) error {
+	e.read()
 	found := len(e.survey.Servers)
 	if err := e.survey.PlanUnwrap(); err != nil {
 		return err
@@ -55,6 +56,10 @@ func (e *editing) unwrap(check bool) error {
 		if err := e.store.Release(s.Name); err != nil {
 			e.err.errorf("%s keeps its tool names for up to 14 days: %v", s.Name, err)
 		}
+	}
+	if e.stored = e.store.Belongings(); !*e.asJSON {
+		e.out.printf("\n")
+		showBelongings(e.out, "Kept for the next wrap; `stockade uninstall` deletes it all", e.stored)
 	}
 	return e.finish(allDone())
 }

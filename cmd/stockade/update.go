@@ -90,6 +90,8 @@ func showUpdate(t *terminal, u supervisor.Update) {
 
 func showUpdated(t *terminal, u supervisor.Update) {
 	switch {
+	case u.Current() && len(u.Fixed) > 0:
+		t.say("", "%s stays at %s.", u.Name, u.To.String())
 	case u.Current():
 		t.say("", "%s is up to date: %s.", u.Name, u.To.String())
 	case !u.Switched:
@@ -99,5 +101,8 @@ func showUpdated(t *terminal, u supervisor.Update) {
 		if u.Waiting > 0 {
 			showWaiting(t, u.Name, u.Waiting)
 		}
+	}
+	if len(u.Fixed) > 0 {
+		t.say("", "Its line asks for %s, so no release beyond that was looked for. To move on, change the line in your IDE's config.", someOf(u.Fixed, 4))
 	}
 }

@@ -16,6 +16,19 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+func size(bytes int64) string {
+	value, unit := float64(bytes)/1e3, "kB"
+	for _, next := range []string{"MB", "GB"} {
+		if value >= 1e3 {
+			value, unit = value/1e3, next
+		}
+	}
+	if bytes < 1e3 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	return fmt.Sprintf("%.1f %s", value, unit)
+}
+
 func ago(t time.Time) string {
 	switch d := time.Since(t); {
 	case d < time.Minute:

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -19,7 +20,7 @@ var wrapCommand = command{
 		"A project's files are touched only when named. `stockade unwrap` undoes it.",
 	example: "stockade wrap --dry-run",
 	setup: func(flags *pflag.FlagSet) func(*call) error {
-		e := editFlags(flags)
+		e := editFlags(flags, "do not ask; this approves nothing that is held, and grants no project")
 		noInspect := flags.Bool("no-inspect", false, "only edit: fetch and start nothing")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a local server is unprotected")
 		return func(c *call) error {
@@ -32,6 +33,7 @@ var wrapCommand = command{
 }
 
 func (e *editing) check() error {
+	e.read()
 	if !*e.asJSON {
 		showSurvey(e.out, e.survey)
 		showExposed(e.out, e.survey)
@@ -43,6 +45,7 @@ func (e *editing) check() error {
 }
 
 func (e *editing) wrap(inspect bool) error {
+	e.read()
 	known, err := e.store.Names()
 	if err == nil {
 		err = e.survey.PlanWrap(known)
@@ -60,19 +63,19 @@ func (e *editing) wrap(inspect bool) error {
 		return err
 	}
 	if inspect {
-		heedKeys := ignoreKeys()
-		if err := e.enrol(); err != nil {
-			return err
+		for again := true; again; again = !*e.yes && e.askProfiles() {
+			if err := e.enrol(); err != nil {
+				return err
+			}
 		}
 		if !*e.yes {
-			heedKeys()
 			e.askProjects()
 		}
 	}
 	e.write("Wrapped")
 	if !*e.asJSON {
 		showExposed(e.out, e.survey)
-		showLacking(e.out, e.survey.Planned())
+		showLacking(e.out, e.survey.Servers)
 	}
 	return e.finish(allDone())
 }
@@ -80,6 +83,9 @@ func (e *editing) wrap(inspect bool) error {
 func (e *editing) enrol() error {
 	ctx, stop := untilSignal()
 	defer stop()
+	if !*e.yes {
+		defer ignoreKeys(os.Stdin)()
+	}
 	watch := func(*wrapping.Server) func([]string) { return func([]string) {} }
 	if !*e.asJSON {
 		e.out.printf("\nFetching and starting each server once, in its sandbox.\n\n")

@@ -180,6 +180,7 @@ func (b *builder) gaps(s *server) {
 			names := b.names(func(s *server) bool {
 				return s.confined() && s.known.Sandboxed && slices.ContainsFunc(supervisor.Gaps(*s.known.Sandbox), func(g supervisor.Gap) bool { return slices.Equal(g.Layers, gap.Layers) })
 			})
+			b.lacks = append(b.lacks, say("Sandboxes with %s: %d, because %s.", Text(gap.Lack()), len(names), gap.Why))
 			b.Trust.add(Finding{ID: "unenforced", Severity: Low, Title: title, Evidence: append(evidence, from("start", "it holds for %s", names)...),
 				Fix: &Fix{"Apply the fix that `stockade doctor` gives for the layers that are not enforced.", byAdmin, "`stockade doctor` shows every layer as enforced."}})
 		}

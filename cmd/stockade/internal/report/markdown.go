@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"stockade/cmd/stockade/internal/wrapping"
 )
 
 // maxEvidence bounds a finding on the page. The JSON has all of it.
@@ -34,6 +32,8 @@ func (p *page) table(headings string, rows [][]Text) {
 func (r *Report) Markdown() string {
 	var p page
 	r.summary(&p)
+	p.para("---")
+	r.sources(&p)
 	for i, section := range r.sections() {
 		p.para("## %s", sectionTitles[i])
 		p.para("%s", section.Coverage)
@@ -62,18 +62,7 @@ func (r *Report) Markdown() string {
 	return p.String()
 }
 
-func (r *Report) summary(p *page) {
-	p.line("# MCP threat model for %s", r.User)
-	protected := 0
-	for _, s := range r.Trust.Servers {
-		if s.Status == wrapping.Protected {
-			protected++
-		}
-	}
-	p.para("**%d of %s sandboxed and filtered. Findings: %d high, %d medium, %d low.**", protected, count(len(r.Trust.Servers), "server"), r.Count(High), r.Count(Medium), r.Count(Low))
-	if len(r.Remediation) > 0 {
-		p.para("Do first: %s", r.Remediation[0].Action)
-	}
+func (r *Report) sources(p *page) {
 	log := say("%s of the audit log", count(r.Sources.LogRecords, "record"))
 	if !r.Sources.LogSince.IsZero() {
 		log += say(" since %s", r.Sources.LogSince)

@@ -51,6 +51,8 @@ type Report struct {
 	Compatibility Section  `json:"compatibility_findings"`
 	Remediation   []Remedy `json:"remediation"`
 	AttackPath    *Path    `json:"attack_path"`
+
+	lacks []Text // for each gap in the sandboxes, how many have it and why
 }
 
 // Sources says how much there was to go by.

@@ -31,6 +31,17 @@ func (r Route) callable() bool {
 	return r.State == served || r.By != "" && (r.State == "pin_changed" || r.State == "poisoned")
 }
 
+// CountTools says how many of a server's known tools its host gets, and how many it does not.
+func CountTools(d supervisor.Dossier) (offered, withheld int) {
+	routes := routesOf(&d)
+	for _, r := range routes {
+		if r.State == served {
+			offered++
+		}
+	}
+	return offered, len(routes) - offered
+}
+
 func routesOf(d *supervisor.Dossier) (routes []Route) {
 	at := map[string]int{} // by tool
 	add := func(tool interpose.Descriptor, state string, by interpose.Approver) {

@@ -31,7 +31,7 @@ type Trial struct {
 // returns is called when that is over, with the server's new notes.
 type Watcher func(*Server) (done func(notes []string))
 
-// Enrol fetches and starts each server that is about to be wrapped. A server that
+// Enrol fetches and starts each server that is about to be wrapped, unless it has already. A server that
 // does not work leaves the plan, and one whose tool names are taken gets a prefix.
 func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 	records, err := s.machine.records()
@@ -46,11 +46,11 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 
 	var served []offering
 	for _, server := range slices.Concat(s.machine.Known().Servers, s.Servers) {
-		if server.Wrapped() && server.setting("collisions") != "host" {
+		if server.Wrapped() && server.setting("collisions") != "host" || server.Trial != nil && !server.Entry.File.Host.Qualifies {
 			served = append(served, offering{server.Scope, records[server.Name].Tools})
 		}
 	}
-	servers := slices.DeleteFunc(s.Planned(), func(server *Server) bool { return server.Status != Unwrapped || server.Disabled })
+	servers := slices.DeleteFunc(s.Planned(), func(server *Server) bool { return server.Status != Unwrapped || server.Disabled || server.tried })
 	slots := make(chan struct{}, atOnce)
 	try := func(server *Server) outcome {
 		slots <- struct{}{}
@@ -73,10 +73,8 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 			server.note("the name %s is taken and its host does not keep names apart, so it also gets --prefix %s", taken, server.Name)
 			result = try(server)
 		}
+		server.Need, server.tried = s.machine.need(server, result), true
 		server.settle(result)
-		if server.Trial != nil {
-			server.Need = s.machine.need(server, result)
-		}
 		if server.Trial != nil && !apart {
 			served = append(served, offering{server.Scope, server.Trial.Tools})
 		}

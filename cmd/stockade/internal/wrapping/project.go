@@ -19,12 +19,15 @@ type Need struct {
 	Granted Access `json:"granted,omitempty"` // by a person, just now
 	// Folder is what a grant would name: "." for wherever the host starts the
 	// server, or a path. It is empty if only the user can say.
-	Folder string `json:"folder,omitempty"`
+	Folder  string `json:"folder,omitempty"`
+	Profile string `json:"profile,omitempty"` // a built-in one that suits it
 	// Command grants what is likely. It has FOLDER for an empty Folder.
 	Command string `json:"command,omitempty"`
 
 	// Workspace is set if the host can put the open project into the entry.
 	Workspace bool `json:"-"`
+
+	untried Server // for another trial, with Profile
 }
 
 // Lacking reports whether the server probably cannot do its job yet.
@@ -32,10 +35,14 @@ func (n *Need) Lacking() bool { return n != nil && n.Granted == "" && n.Command 
 
 // need returns nil where a profile, the entry or the user has settled the matter.
 func (m Machine) need(s *Server, result outcome) *Need {
-	n := &Need{Has: None}
+	n := &Need{Has: None, Profile: result.ProposedProfile, untried: *s}
 	n.Folder, n.Workspace = m.projectOf(s)
+	// A grant of the working folder is of no use where the host starts the server elsewhere.
+	misses := func(v profiles.Value) bool {
+		return n.Folder != "." && (v.Text == "." || v.Text == openProject && v.Source != supervisor.FromFlags)
+	}
 	isProject := func(v profiles.Value) bool {
-		return v.Text == "." || v.Text == openProject || v.Text == s.Project || v.Text == n.Folder
+		return !misses(v) && (v.Text == openProject || v.Text == s.Project || v.Text == n.Folder)
 	}
 	reads, writes := result.Settings["read"], result.Settings["write"]
 	if slices.ContainsFunc(reads, isProject) {
@@ -45,10 +52,16 @@ func (m Machine) need(s *Server, result outcome) *Need {
 		return s.Project != "" && strings.HasPrefix(path+"/", s.Project+"/")
 	}))
 	enough := n.Likely == None || n.Likely == n.Has
+	paths := slices.Concat(reads, writes)
 	switch {
-	case len(result.Offers) == 0, result.Sandbox.Backend == sandbox.None, slices.ContainsFunc(writes, isProject), enough && n.Has == Read:
+	case n.Profile != "":
+		n.Command = supervisor.CommandLine("stockade", "grant", s.Name, "--profile", n.Profile)
+		if n.Folder != "." && !enough {
+			n.Command += " " + supervisor.CommandLine("--"+string(n.Likely), cmp.Or(n.Folder, "FOLDER"))
+		}
+	case result.failure != "", len(result.Offers) == 0, result.Sandbox.Backend == sandbox.None, slices.ContainsFunc(writes, isProject), enough && n.Has == Read:
 		return nil
-	case m.profiled(s, result) && (enough || len(reads)+len(writes) > 0):
+	case m.profiled(s, result) && (enough || len(paths) > 0 && !slices.ContainsFunc(paths, misses)):
 		return nil
 	case !enough:
 		n.Command = s.grant(string(n.Likely), cmp.Or(n.Folder, "FOLDER"))
@@ -93,12 +106,26 @@ func (s *Survey) Grant(server *Server, access Access) error {
 		server.add(string(access), workspace)
 		server.planWrap(s.machine.Self)
 	} else if access != n.Has {
-		here, _ := os.Getwd() // a floor judges "." again at each start
-		grant := profiles.Layer{Source: supervisor.FromFlags, Set: map[string][]string{string(access): {n.Folder}}}
-		if _, err := s.machine.Store.Grant(server.Name, cmp.Or(server.Project, here), grant); err != nil {
+		if err := s.machine.save(server, string(access), n.Folder); err != nil {
 			return err
 		}
 	}
 	n.Granted = access
 	return nil
+}
+
+// UseProfile grants the profile of a server's [Need]. The next Enrol tries the server again.
+func (s *Survey) UseProfile(server *Server) error {
+	n := server.Need
+	err := s.machine.save(&n.untried, "profile", n.Profile)
+	if n.Profile = ""; err == nil {
+		*server = n.untried
+	}
+	return err
+}
+
+func (m Machine) save(s *Server, setting, value string) error {
+	here, _ := os.Getwd() // a floor judges "." again at each start
+	_, err := m.Store.Grant(s.Name, cmp.Or(s.Project, here), profiles.Layer{Source: supervisor.FromFlags, Set: map[string][]string{setting: {value}}})
+	return err
 }

@@ -45,6 +45,7 @@ type Server struct {
 	front  int    // how many words of its command line are stockade's
 	flags  []flag // that a planned wrap gives to run
 	change *hostconfig.Change
+	tried  bool // with its present settings
 }
 
 // An entryID tells an entry from every other, from one day to the next.

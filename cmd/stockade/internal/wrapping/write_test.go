@@ -51,7 +51,7 @@ func TestARecordOfAnotherVersionIsNotGuessedAt(t *testing.T) {
 
 func TestUnwrapOfACopyInAnotherFormat(t *testing.T) {
 	m := newMachine(t, map[string]string{
-		".cursor/mcp.json":     `{"mcpServers":{"a":{"command":"/gone/stockade","args":["run","--name","a","--","x"]}}}`,
+		".cursor/mcp.json":                     `{"mcpServers":{"a":{"command":"/gone/stockade","args":["run","--name","a","--","x"]}}}`,
 		".local/state/stockade/wrapped/a.json": `{"version":1,"file":"<HOME>/.codex/config.toml","entry":"a","spelling":{"words":["x"],"command":"'x'"}}`,
 	})
 	s := m.Survey()
