@@ -84,9 +84,14 @@ func TestOnlyTheFirstApprovalIsNews(t *testing.T) {
 func TestAFolderMadeAnewIsNotFollowed(t *testing.T) {
 	f := newFixture(t)
 	s := f.enrol("a", "default")
-	f.ok(errors.Join(os.RemoveAll(f.dir), os.Mkdir(f.dir, 0o700)))
+	lock, err := os.ReadFile(f.generation.path)
+	before := s.Generation()
+	f.ok(errors.Join(err, os.RemoveAll(f.dir), os.Mkdir(f.dir, 0o700), os.WriteFile(f.generation.path, lock, 0o600)))
+	if time.Sleep(2 * reopen); s.Generation() == before {
+		t.Error("an ordinary call would pass")
+	}
 	f.fails(s.Enrol(nil, nil), ErrSwapped)
-	if left, _ := os.ReadDir(f.dir); len(left) > 0 {
+	if left, _ := os.ReadDir(f.dir); len(left) > 1 {
 		t.Errorf("it wrote %v", left)
 	}
 }
