@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/fnv"
-	"io"
-	"os"
 )
 
 // bbolt trusts its file. A wrong size makes it allocate gigabytes, a wrong page
@@ -29,7 +27,7 @@ func u64(b []byte) uint64 { return binary.NativeEndian.Uint64(b) }
 
 // pages is a bbolt file whose meta pages, free list and list of buckets are sound.
 type pages struct {
-	file    *os.File
+	file    []byte
 	size    uint64            // of a page
 	taken   []bool            // by page: it is free, or was reached already
 	buckets map[string][]byte // by name: its head, and its leaf if that is inline
@@ -42,12 +40,11 @@ func need(sound bool, fault string) {
 	}
 }
 
-func readPages(file *os.File) *pages {
+func readPages(file []byte) *pages {
 	meta := newestMeta(file)
 	p := &pages{file: file, size: u32(meta[metaPageSize:]), buckets: map[string][]byte{}}
 	total := u64(meta[metaPages:])
-	end, err := file.Seek(0, io.SeekEnd)
-	need(err == nil && total <= uint64(end)/p.size, "the file is cut short")
+	need(total <= uint64(len(file))/p.size, "the file is cut short")
 	p.taken = make([]bool, total)
 	p.take(0, 2)
 	p.takeFree(p.read(u64(meta[metaFreeList:])))
@@ -56,20 +53,13 @@ func readPages(file *os.File) *pages {
 	return p
 }
 
-func readAt(file *os.File, at, size uint64) []byte {
-	data := make([]byte, size)
-	if _, err := file.ReadAt(data, int64(at)); err != nil {
-		panic(err)
-	}
-	return data
-}
-
 // newestMeta wants both meta pages sound. bbolt would go back to the older one,
 // which undoes the last commit, and so unspends a nonce.
-func newestMeta(file *os.File) (newest []byte) {
+func newestMeta(file []byte) (newest []byte) {
 	var at uint64
 	for range 2 {
-		meta, sum := readAt(file, at, metaEnd), fnv.New64a()
+		need(at+metaEnd <= uint64(len(file)), "the file is cut short")
+		meta, sum := file[at:], fnv.New64a()
 		sum.Write(meta[pageHead:metaSum])
 		at = u32(meta[metaPageSize:])
 		need(sum.Sum64() == u64(meta[metaSum:]) && at >= metaEnd, "a meta page fails its checksum")
@@ -93,11 +83,11 @@ func (p *pages) take(first, count uint64) {
 // read returns a page with the further pages that it spans.
 func (p *pages) read(id uint64) []byte {
 	p.take(id, 1)
-	page := readAt(p.file, id*p.size, p.size)
+	page := p.file[id*p.size:]
 	need(u64(page) == id, "a page is out of place")
 	further := u32(page[12:])
 	p.take(id+1, further)
-	return append(page, readAt(p.file, (id+1)*p.size, further*p.size)...)
+	return page[:(1+further)*p.size]
 }
 
 func (p *pages) takeFree(page []byte) {

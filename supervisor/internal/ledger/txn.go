@@ -45,14 +45,23 @@ func (l *Ledger) transact(lock *os.File, fn func(*txn)) (err error) {
 		return fmt.Errorf("opening stockade's ledger: %w", err)
 	}
 	defer filelock.Release(file) // if bbolt did not get as far
-	// Damage panics, in [need] or in bbolt, which also faults if the file shrinks under it.
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return fmt.Errorf("reading stockade's ledger: %w", err)
+	}
+	defer func() { _ = syscall.Munmap(mapped) }()
+	// Damage panics, in [need] or in bbolt, and so does a file that shrinks while it is mapped.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = damaged(cause)
 		}
 	}()
-	t := &txn{pages: readPages(file), sums: map[string]uint32{}}
+	t := &txn{pages: readPages(mapped), sums: map[string]uint32{}}
 	db, err := open(file, lock == nil)
 	if err != nil {
 		return err
