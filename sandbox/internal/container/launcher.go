@@ -21,8 +21,8 @@ import (
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
 
+	"stockade/internal/headstart"
 	"stockade/sandbox/internal/handover"
-	"stockade/sandbox/internal/headstart"
 )
 
 // Files are what the init inherits.

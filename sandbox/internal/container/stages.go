@@ -18,8 +18,8 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
+	"stockade/internal/headstart"
 	"stockade/sandbox/internal/handover"
-	"stockade/sandbox/internal/headstart"
 	"stockade/sandbox/internal/netns"
 	"stockade/sandbox/internal/pid1"
 )

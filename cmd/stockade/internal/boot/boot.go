@@ -8,6 +8,8 @@ package boot
 import (
 	"runtime/debug"
 	"time"
+
+	_ "stockade/cmd/stockade/internal/boot/early" // whose turn comes sooner still
 )
 
 func init() {

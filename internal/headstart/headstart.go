@@ -1,10 +1,6 @@
-// Package headstart starts launcher processes, the first of them before it is
-// asked for.
-//
-// A launcher takes as long to boot as its supervisor does, and `stockade run` is
-// the start that a person waits for. So there the two boot side by side. Go
-// initialises a package soon after its imports, which is why this one imports
-// nothing but syscall. A test holds that.
+// Package headstart starts a sandbox's launcher process, if need be before it is
+// asked for: it takes as long to boot as its supervisor does, and the two can
+// boot side by side. So this package imports nothing but syscall.
 package headstart
 
 import "syscall"
@@ -19,14 +15,10 @@ const ControlFD = 3
 // nothing until it is told to on Control, and exits when that closes.
 type Launcher struct{ Pid, Control int }
 
-// early carries the launcher that had the head start, if there is one, and is then closed.
 var early = make(chan Launcher, 1)
 
-func init() {
-	defer close(early)
-	if firstArgument() != "run" {
-		return
-	}
+// Give starts the launcher that [Early] will return. Call it at most once.
+func Give() {
 	if l, err := Start(); err == nil { // whoever needs one tries again, and hears why not
 		early <- l
 	}
@@ -34,7 +26,10 @@ func init() {
 
 // Early returns the launcher that had the head start, to one caller at most.
 func Early() (l Launcher, ok bool) {
-	l, ok = <-early
+	select {
+	case l, ok = <-early:
+	default:
+	}
 	return l, ok
 }
 
@@ -61,21 +56,4 @@ func Start() (Launcher, error) {
 		return Launcher{}, err
 	}
 	return Launcher{pid, ends[0]}, nil
-}
-
-// firstArgument is os.Args[1], which is not set yet. Any failure only costs the head start.
-func firstArgument() string {
-	fd, _ := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	defer syscall.Close(fd)
-	line := make([]byte, syscall.PathMax)
-	n, _ := syscall.Read(fd, line)
-	start := 0
-	for i := range n {
-		if line[i] == 0 && start > 0 {
-			return string(line[start:i])
-		} else if line[i] == 0 {
-			start = i + 1
-		}
-	}
-	return ""
 }
