@@ -22,7 +22,7 @@ type Belonging struct {
 
 // The kinds of [Belonging].
 const (
-	ServerData = "data" // a private HOME, under its server's name
+	ServerData = "data" // a private HOME, under its server's name, unless it is empty
 	Packages   = "packages"
 	Backups    = "backups"
 	AuditLog   = "log"
@@ -64,6 +64,9 @@ func (s *Store) Belongings() []Belonging {
 			if e.Type() == fs.ModeSymlink || kind == "" && !e.IsDir() { // no server can make one here
 				kind = Foreign
 			}
+			if kind == ServerData && isEmpty(path) {
+				kind = Records
+			}
 			if kind == "" {
 				list(root, name)
 			} else {
@@ -78,6 +81,11 @@ func (s *Store) Belongings() []Belonging {
 	}
 	list(s.config, "")
 	return all
+}
+
+func isEmpty(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && len(entries) == 0
 }
 
 // sizeOf follows no link, and leaves out what it may not read.
@@ -109,7 +117,7 @@ func (s *Store) Erase(shown []Belonging) error {
 	}
 	var errs []error
 	for _, b := range s.Belongings() {
-		named := slices.ContainsFunc(shown, func(other Belonging) bool { return other.Path == b.Path })
+		named := slices.ContainsFunc(shown, func(other Belonging) bool { return other.Path == b.Path && other.Kind == b.Kind })
 		if b.Kind != Foreign && (b.Kind != ServerData || named) {
 			errs = append(errs, trees.Remove(b.Path))
 		}

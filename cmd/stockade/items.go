@@ -48,12 +48,12 @@ func showItems(t *terminal, server string, items []supervisor.Item) {
 			title += ": " + t.paint(bold, "%s", item.Name)
 		}
 		t.wrap("", "  | ", title)
+		if item.Program != "" {
+			t.field("  offered by", labelColumns, sprintf("%s, which is not the enrolled program", item.Program))
+		}
 		if isCall(item) {
 			showCall(t, item.Call)
 			continue
-		}
-		if item.Program != "" {
-			t.field("  offered by", labelColumns, sprintf("%s, which is not the enrolled program", item.Program))
 		}
 		if item.Kind == supervisor.KindName {
 			contested = true

@@ -46,6 +46,8 @@ func TestStatusAndReportAgree(t *testing.T) {
 		wantText(t, status+opening, "!yes*", "!Sandboxes with no")
 	}
 
+	wantText(t, user.MustRun("uninstall", "--dry-run").Stdout, "!the data of")
+	user.WriteFile(diary, "mine")
 	left := user.MustRun("unwrap", "--yes").Stdout
 	wantText(t, left, "stockade uninstall", "the data of notes", "backups of your IDEs' configs, with any tokens")
 	wantText(t, user.MustRun("status").Stdout, "notes unwrapped", "!needs you", "!stockade review")

@@ -56,7 +56,7 @@ func showTable(t *terminal, store *supervisor.Store, servers []supervisor.Status
 		default:
 			for _, gap := range supervisor.Gaps(*st.Sandbox) {
 				confined = t.paint(green, "yes") + t.paint(yellow, "*")
-				notes = append(notes, sprintf("* with %s: %s; see `stockade doctor`.", gap.Lack(), gap.Why))
+				notes = append(notes, sprintf("* Sandboxed, but with %s: %s; see `stockade doctor`.", gap.Lack(), gap.Why))
 			}
 		}
 		rows = append(rows, []styled{sprintf("%s", st.Name), state, confined, tools, sprintf("%s", access)})

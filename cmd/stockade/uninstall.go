@@ -36,6 +36,8 @@ func (e *editing) uninstall() error {
 		showSurvey(e.out, e.survey)
 		showBelongings(e.out, "To be deleted", shown)
 		showKept(e.out, shown)
+	} else if !*e.dryRun {
+		showBelongings(e.err, "To be deleted", shown)
 	}
 	if *e.dryRun {
 		if !*e.asJSON {
@@ -46,7 +48,11 @@ func (e *editing) uninstall() error {
 	if err := e.store.Idle(); err != nil {
 		return errors.New("nothing was changed: " + err.Error())
 	}
-	if err := e.confirm(sprintf("Unwrap %s, and delete all this for good?", count(len(e.survey.Planned()), "server"))); err != nil {
+	question := styled("Delete all this for good?")
+	if n := len(e.survey.Planned()); n > 0 {
+		question = sprintf("Unwrap %s, and delete all this for good?", count(n, "server"))
+	}
+	if err := e.confirm(question); err != nil {
 		return err
 	}
 	e.written = e.survey.Write()
@@ -67,7 +73,7 @@ func (e *editing) uninstall() error {
 	switch {
 	case *e.asJSON:
 	case done:
-		e.out.say("", "%s What is left is to remove the program, %s, as you installed it.", e.out.paint(green, "Unwrapped and deleted."), tilde(ownPath()))
+		e.out.say("", "%s Last, remove the program, %s, in the way that you installed it.", e.out.paint(green, "Unwrapped and deleted."), tilde(ownPath()))
 	default:
 		showBelongings(e.out, "Not deleted", e.stored)
 	}

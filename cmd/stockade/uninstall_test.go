@@ -44,7 +44,7 @@ func TestUninstallLeavesNothingOfOursAndAllOfTheUsers(t *testing.T) {
 	wantText(t, onTerminal(t, user, "\n", "uninstall"), "the data of notes", "Unwrap 2 servers", "Nothing was changed")
 	user.ReadFile(diary)
 
-	if r := user.MustRun("uninstall", "--yes", "--json"); r.Get("stored").Raw != "[]" || r.Get("written.#").Int() != 2 {
+	if r := user.MustRun("uninstall", "--yes", "--json"); r.Get("stored").Raw != "[]" || r.Get("written.#").Int() != 2 || !strings.Contains(r.Stderr, "the data of notes") {
 		t.Errorf("got %s", r.Stdout)
 	}
 	if left := user.Finish(user.Command("find", user.Home, "-name", "stockade")).Stdout; left != "" {
