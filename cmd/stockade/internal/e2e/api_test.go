@@ -111,8 +111,8 @@ func describeAPI(packages []*types.Package, wanted func(string) bool) map[string
 			a.add(name, "", o.Type())
 		}
 	})
-	for i := 0; i < len(a.pending); i++ { // members can show more types
-		a.members(a.names[a.pending[i]], a.pending[i].Type())
+	for ; len(a.pending) > 0; a.pending = a.pending[1:] { // members can show more types
+		a.members(a.names[a.pending[0]], a.pending[0].Type())
 	}
 	return a.lines
 }
