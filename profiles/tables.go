@@ -20,6 +20,7 @@ const (
 	RunLater        Table = "run-later"
 	Toolchains      Table = "toolchains"
 	Caches          Table = "caches"
+	OwnFiles        Table = "own-files"
 	TraceNoise      Table = "trace-noise"
 	Telemetry       Table = "telemetry"
 	AllowedSyscalls Table = "syscalls-allowed"

@@ -51,6 +51,9 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if e.files, err = buildLayout(plan); err != nil {
 		return nil, err
 	}
+	if err := e.files.GuardDatabases(filepath.Join(e.dir, "empty"), plan.skipped); err != nil {
+		return nil, err
+	}
 	if addFiles != nil {
 		if err := addFiles(e.dir, e.files); err != nil {
 			return nil, err
@@ -100,6 +103,7 @@ func (e *enclosure) finish(ctx context.Context, plan *Plan, p *Process) error {
 	}
 	p.Report.add(true, "user, mount, PID, network, IPC, UTS and cgroup", LayerNamespaces)
 	p.cleanups = append(p.cleanups, watchRunLater(e.files, plan.alert))
+	p.paths = watchPaths(e.files, first.Pid, plan)
 	return serveNetwork(e.network, p)
 }
 
@@ -125,7 +129,7 @@ func buildLayout(plan *Plan) (*layout.Layout, error) {
 		Program: plan.Program, Named: append(certificatePaths(plan.Env), plan.Named...), Read: plan.Read, Write: plan.Write,
 		Own:      slices.DeleteFunc(own, func(dir string) bool { return dir == "" }),
 		Packages: plan.Packages, HistoryDir: plan.HistoryDir, Self: self,
-		Skipped: func(path, why string) { plan.alert(AlertGrantSkipped, path, why) },
+		Skipped: plan.skipped,
 	}
 	for _, link := range plan.Links {
 		request.Links = append(request.Links, layout.Link(link))

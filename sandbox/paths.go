@@ -1,8 +1,76 @@
 package sandbox
 
-// The ways in which the sandbox keeps a program's work from the user's files.
-const (
-	PathMoved      = "moved"
-	PathNoWorkTree = "no_work_tree"
-	PathDatabase   = "database"
+import (
+	"fmt"
+	"time"
+
+	"stockade/sandbox/internal/layout"
+	"stockade/sandbox/internal/pathcheck"
 )
+
+// Work is something that the program was asked to do, and what it said of that.
+type Work struct {
+	Since time.Time
+	// Paths were given to it as such, and Words may be paths, as those of a
+	// command are. Both can be relative, and neither holds an empty string.
+	Paths, Words []string
+	Output       []string
+	Failed       bool
+}
+
+// A PathNote is a place where the sandbox kept the program's work from the user's files.
+type PathNote struct {
+	Path   string // may have been chosen by the server
+	Reason string // one of the Path constants
+	// Needs is the folder or file to grant. Without one, Why may hold a Why constant.
+	Needs, Why string
+	Write      bool
+	// Named is a name for Path that the server did not choose, if there is one:
+	// as the work, a grant or our list of files that run later spells it.
+	Named string
+	Minor bool // no grant is called for, as with a file in /tmp
+}
+
+// The reasons of a [PathNote].
+const (
+	PathNotSaved   = pathcheck.NotSaved   // it was written to scratch space or the private HOME
+	PathHidden     = pathcheck.Hidden     // it is not shown
+	PathReadOnly   = pathcheck.ReadOnly   // it is not granted for writing
+	PathProtected  = pathcheck.Protected  // it runs later, outside, and so is read-only
+	PathMoved      = pathcheck.Moved      // a grant was moved or replaced after the start
+	PathNoWorkTree = pathcheck.NoWorkTree // a repository is shown without its files
+	PathDatabase   = pathcheck.Database   // a database is shown without the folder of its journal
+	PathMounted    = pathcheck.Mounted    // a grant cannot be renamed over, nor into another
+)
+
+// CheckPaths returns what went astray in this work, or since the last check. It
+// is cheap, and the program cannot see its result. It works until [Process.Close].
+func (p *Process) CheckPaths(w Work) []PathNote {
+	if p.paths == nil {
+		return nil
+	}
+	return pathNotes(p.paths.Check(pathcheck.Work(w)))
+}
+
+// FlawedGrants returns the grants that will mislead whatever the program does.
+func (p *Process) FlawedGrants() []PathNote {
+	if p.paths == nil {
+		return nil
+	}
+	return pathNotes(p.paths.Flaws())
+}
+
+func pathNotes(found []pathcheck.Note) (notes []PathNote) {
+	for _, n := range found {
+		notes = append(notes, PathNote(n))
+	}
+	return notes
+}
+
+func watchPaths(files *layout.Layout, init int, plan *Plan) *pathcheck.Checker {
+	checker, err := pathcheck.New(files, fmt.Sprintf("/proc/%d/root", init), len(plan.Net) > 0)
+	if err != nil {
+		plan.skipped(files.Dir, "cannot be watched, so work that does not reach your disk will go unnoticed: "+err.Error())
+	}
+	return checker
+}

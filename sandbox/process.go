@@ -10,6 +10,7 @@ import (
 	"stockade/sandbox/internal/container"
 	"stockade/sandbox/internal/egress"
 	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/pathcheck"
 	"stockade/sandbox/internal/pid1"
 	"stockade/sandbox/internal/trace"
 )
@@ -33,6 +34,7 @@ type Process struct {
 	outOfMemory func() bool
 	gateway     *egress.Gateway
 	trace       *trace.Trace
+	paths       *pathcheck.Checker
 	cleanups    []func() error // run last to first, once nothing is left inside
 
 	done       chan struct{}
@@ -87,7 +89,14 @@ func (p *Process) abandon() {
 	p.closeChildEnds()
 	p.Kill()
 	_ = p.release() // the launch's error is the one to report
+	p.closeOurEnds()
+}
+
+func (p *Process) closeOurEnds() {
 	closeAll(p.Stdin, p.Stdout, p.Stderr)
+	if p.paths != nil {
+		p.paths.Close()
+	}
 }
 
 // watch collects the program's end.
@@ -144,6 +153,6 @@ func (p *Process) Wait() Exit {
 func (p *Process) Close() error {
 	p.Kill()
 	<-p.done
-	closeAll(p.Stdin, p.Stdout, p.Stderr)
+	p.closeOurEnds()
 	return p.cleanupErr
 }

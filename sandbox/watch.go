@@ -23,6 +23,8 @@ func (plan *Plan) alert(kind, path, what string) {
 	}
 }
 
+func (plan *Plan) skipped(path, why string) { plan.alert(AlertGrantSkipped, path, why) }
+
 // watchRunLater raises an alert for each file that runs later and that no mount
 // protects. The function that it returns takes a last look, and stops it.
 func watchRunLater(files *layout.Layout, alert func(kind, path, what string)) (stop func() error) {

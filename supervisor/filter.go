@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"stockade/interpose"
 	"stockade/profiles"
@@ -26,6 +25,9 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 		Trust:     l.followTrust(ctx, &tasks),
 		Log:       s.logVerdicts(&tasks),
 		Blocked:   s.blockedSince,
+		Explain:   s.explain,
+		Stray:     func(line []byte) { l.store.stderr.Quote(string(line)) },
+		Program:   l.program.Identity,
 		Visible:   l.visible,
 		Sampler:   sampler{l.settings.SamplingURL, l.host[l.settings.SamplingKey]},
 		Another: func(life context.Context) (interpose.Server, error) {
@@ -70,20 +72,6 @@ func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
 			})
 		}
 	}
-}
-
-// blockedSince implements [interpose.Options.Blocked].
-func (s *server) blockedSince(since time.Time) (hosts []string) {
-	s.process.Settle()
-	w := &s.launch.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, r := range w.recent {
-		if !r.Last.Before(since) {
-			hosts = append(hosts, r.Host)
-		}
-	}
-	return hosts
 }
 
 // visible implements [interpose.Options.Visible].

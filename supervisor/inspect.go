@@ -53,6 +53,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	}
 	l.journal.reported = true
 	defer l.started(srv.process.Report)()
+	l.notePaths(srv.process.FlawedGrants())
 	result := Inspection{
 		Name: l.name, Program: l.program.Identity, Package: l.pkg, Stranger: l.stranger, Sandbox: srv.process.Report,
 		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.settings), ProposedProfile: l.proposedProfile(),

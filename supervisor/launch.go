@@ -232,7 +232,7 @@ func masked(set map[string][]string) map[string][]string {
 // failed records why the server did not start, and words that for the host.
 func (l *launch) failed(err error) interpose.Refusal {
 	refusal := interpose.Refusal{Reason: cmp.Or(floorReason(err), "start_failed")}
-	if errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrLocked) || errors.Is(err, ledger.ErrNewer) {
+	if errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrLocked) || errors.Is(err, ledger.ErrNewer) || errors.Is(err, ledger.ErrSwapped) {
 		refusal.Reason = "ledger_unavailable"
 	}
 	l.journal.add(audit.Record{Event: audit.Failed, Reason: refusal.Reason, Message: err.Error()})
@@ -263,7 +263,7 @@ func (l *launch) quotesServer(err error) bool {
 
 func (l *launch) close() {
 	l.releaseTree()
-	l.saveBlocks()
+	l.saveNotes()
 	l.journal.close()
 	l.store.stderr.Flush()
 }

@@ -31,6 +31,8 @@ type Review struct {
 	Blocked []Block    `json:"blocked"`
 	Paths   []PathNote `json:"paths"`
 	Alerts  []Alert    `json:"alerts"`
+	// Local is set for a script of the user's, whose changes a policy could approve.
+	Local bool `json:"local,omitempty"`
 	// Barred says why descriptors that wait are left out of Pending.
 	Barred string `json:"barred,omitempty"`
 }
@@ -47,6 +49,7 @@ func (s *Store) Review(name string) (Review, error) {
 	last, _ := s.launches.Last(name)
 	l, _ := s.nextLayers(name, last) // status reports broken files; they must not hold up a review
 	r := Review{Name: name, Pending: l.approvable(entry.Pending), Blocked: blocksOf(name, entry, l), Paths: s.pathsOf(name, entry, l, last), Alerts: alertsOf(entry)}
+	r.Local = strings.HasPrefix(entry.Program, "file:") && !l.bars("auto-approve", "all")
 	if r.Digest = ledger.Digest(name, r.Pending); len(r.Pending) < len(entry.Pending) {
 		r.Barred = l.barsApproval().Error()
 	}

@@ -43,6 +43,7 @@ func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status 
 	l := s.launch
 	// The server is booting by now, so none of this delays its first answer.
 	defer l.started(s.process.Report)()
+	l.notePaths(s.process.FlawedGrants())
 	stopWatching := context.AfterFunc(ctx, func() {
 		_ = s.Close()
 		s.terminate()

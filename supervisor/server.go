@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -27,10 +28,12 @@ type server struct {
 	launch  *launch
 	process *sandbox.Process
 	relayed chan struct{} // closed at the end of its stderr
+	stderr  tail
 
 	hungUp    atomic.Pointer[time.Time] // when the host left
 	stopping  sync.Once
-	signalled atomic.Bool // we ended it
+	lastNotes func() []string // once it has ended
+	signalled atomic.Bool     // we ended it
 }
 
 // start runs one copy. Call its end when done with it.
@@ -44,9 +47,10 @@ func (l *launch) spawn(ctx context.Context, plan sandbox.Plan, relay func(io.Rea
 		return nil, err
 	}
 	s := &server{launch: l, process: process, relayed: make(chan struct{})}
+	s.lastNotes = sync.OnceValue(s.explainEnd)
 	go func() {
 		defer close(s.relayed)
-		relay(process.Stderr)
+		relay(io.TeeReader(process.Stderr, &s.stderr))
 	}()
 	return s, nil
 }
@@ -106,8 +110,8 @@ func (s *server) Ended() interpose.Refusal {
 		return interpose.Refusal{Reason: "out_of_memory", Message: fmt.Sprintf(
 			"The server %s was %s. Ask the user to run `stockade status %s` in a terminal.", name, s.launch.describe(exit), name)}
 	}
-	return interpose.Refusal{Reason: "server_exited", Message: fmt.Sprintf(
-		"The server %s %s. Ask the user to restart it, or to run `stockade inspect %s` in a terminal to see its errors.", name, exit, name)}
+	return interpose.Refusal{Reason: "server_exited", Message: strings.Join(append([]string{fmt.Sprintf(
+		"The server %s %s. Ask the user to restart it, or to run `stockade inspect %s` in a terminal to see its errors.", name, exit, name)}, s.lastNotes()...), "\n")}
 }
 
 func (l *launch) describe(exit sandbox.Exit) string {
@@ -121,10 +125,7 @@ func (l *launch) describe(exit sandbox.Exit) string {
 func (s *server) end() sandbox.Exit {
 	_ = s.Close()
 	exit := s.process.Wait()
-	select {
-	case <-s.relayed:
-	case <-time.After(eofGrace): // unconfined, it may have given its stderr away
-	}
+	s.lastNotes()
 	if err := s.process.Close(); err != nil {
 		s.launch.store.stderr.Say("the next start will clean up what is left: " + err.Error())
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"stockade/interpose"
 	"stockade/profiles"
@@ -37,12 +38,7 @@ const (
 // trace sums up a copy that ran with [sandbox.Plan.Trace], and has ended.
 // Writes is set if the tool that was called says that it changes things.
 func (l *launch) trace(srv *server, writes bool) *Trace {
-	var blocked ledger.Entry
-	l.watch.mu.Lock()
-	for _, recent := range l.watch.recent {
-		blocked.Blocks = append(blocked.Blocks, recent.Block)
-	}
-	l.watch.mu.Unlock()
+	blocked := ledger.Entry{Blocks: l.watch.blocksSince(time.Time{})}
 	found := srv.process.Traced()
 	t := &Trace{
 		Files: append([]sandbox.Denial{}, srv.process.Denials()...), Hosts: blocksOf(l.name, blocked, l.layers),

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	maxRecentBlocks = 64
-	maxWarnings     = 64
-	// repeatBlock is how often a host that keeps being tried is recorded again.
-	repeatBlock = time.Minute
+	maxRecent   = 64
+	maxWarnings = 64
+	// repeatNote is how often a host or path that keeps being tried is recorded again.
+	repeatNote = time.Minute
 	// A server can try new hosts for ever, so each write to the shared ledger
 	// waits a step longer than the one before.
 	saveStep, maxSavePause = 10 * time.Millisecond, 5 * time.Second
@@ -25,7 +25,8 @@ const (
 // A watch collects what the sandbox reports about one launch.
 type watch struct {
 	mu       sync.Mutex
-	recent   []recentBlock // oldest first
+	blocks   recent[ledger.Block]
+	paths    recent[ledger.PathNote]
 	pause    time.Duration
 	timer    *time.Timer // set while a save is due
 	warnings []string
@@ -33,43 +34,81 @@ type watch struct {
 	saving sync.Mutex
 }
 
-type recentBlock struct {
-	ledger.Block
+// recent holds the latest notes of one kind, oldest first.
+type recent[T any] []recentNote[T]
+
+type recentNote[T any] struct {
+	note    T
 	told    time.Time
 	unsaved bool
 }
 
+// add puts a note in place of its like, and reports whether it is time to tell of it.
+func (r *recent[T]) add(note T, like func(T) bool) (due bool) {
+	n := recentNote[T]{note: note}
+	if i := slices.IndexFunc(*r, func(old recentNote[T]) bool { return like(old.note) }); i >= 0 {
+		n.told, n.unsaved = (*r)[i].told, (*r)[i].unsaved
+		*r = slices.Delete(*r, i, i+1)
+	}
+	if due = time.Since(n.told) >= repeatNote; due {
+		n.told, n.unsaved = time.Now(), true
+	}
+	*r = append((*r)[max(0, len(*r)+1-maxRecent):], n)
+	return due
+}
+
+func (r recent[T]) takeUnsaved() (notes []T) {
+	for i, n := range r {
+		if n.unsaved {
+			notes, r[i].unsaved = append(notes, n.note), false
+		}
+	}
+	return notes
+}
+
 // blocked implements [sandbox.Plan.Blocked].
 func (l *launch) blocked(b sandbox.Blocked) {
-	block := recentBlock{Block: ledger.Block{Host: b.Host, Reason: b.Reason, Last: time.Now()}}
+	block := ledger.Block{Host: b.Host, Reason: b.Reason, Last: time.Now().UTC()}
 	if b.Port != 0 && b.Port != 443 {
 		block.Host = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 	}
 	if b.Grant.Host != "" {
 		block.Net = b.Grant.String()
 	}
-	w := &l.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if i := slices.IndexFunc(w.recent, func(r recentBlock) bool { return r.Host == block.Host }); i >= 0 {
-		block.told, block.unsaved = w.recent[i].told, w.recent[i].unsaved
-		w.recent = slices.Delete(w.recent, i, i+1)
-	}
-	record := audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host}
-	if time.Since(block.told) >= repeatBlock {
-		block.told, block.unsaved = block.Last, true
-		record.Message = "see `stockade review " + l.name + "`"
-		l.journal.tell(record)
-	} else {
-		l.journal.note(record)
-	}
-	w.recent = append(w.recent[max(0, len(w.recent)+1-maxRecentBlocks):], block)
-	if block.unsaved && w.timer == nil {
-		w.timer, w.pause = time.AfterFunc(w.pause, l.saveBlocks), min(w.pause+saveStep, maxSavePause)
+	l.watch.mu.Lock()
+	defer l.watch.mu.Unlock()
+	due := l.watch.blocks.add(block, func(old ledger.Block) bool { return old.Host == block.Host })
+	l.logNote(due, audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host})
+}
+
+func (l *launch) notePaths(notes []sandbox.PathNote) {
+	l.watch.mu.Lock()
+	defer l.watch.mu.Unlock()
+	for _, n := range notes {
+		if note := storedNote(n); !n.Minor {
+			l.logNote(l.watch.paths.add(note, note.Same), audit.Record{Event: audit.Path, Reason: n.Reason, Subject: n.Path})
+		}
 	}
 }
 
-func (l *launch) saveBlocks() {
+func storedNote(n sandbox.PathNote) ledger.PathNote {
+	return ledger.PathNote{Path: n.Path, Reason: n.Reason, Needs: n.Needs, Write: n.Write, Why: n.Why, Last: time.Now().UTC()}
+}
+
+// logNote needs the watch's lock.
+func (l *launch) logNote(due bool, record audit.Record) {
+	if !due {
+		l.journal.note(record)
+		return
+	}
+	record.Message = "see `stockade review " + l.name + "`"
+	l.journal.tell(record)
+	if w := &l.watch; w.timer == nil {
+		w.timer, w.pause = time.AfterFunc(w.pause, l.saveNotes), min(w.pause+saveStep, maxSavePause)
+	}
+}
+
+func (l *launch) saveNotes() {
 	w := &l.watch
 	w.saving.Lock()
 	defer w.saving.Unlock()
@@ -78,20 +117,26 @@ func (l *launch) saveBlocks() {
 		w.timer.Stop()
 		w.timer = nil
 	}
-	var fresh []ledger.Block
-	for i, r := range w.recent {
-		if r.unsaved {
-			r.Last = r.Last.UTC()
-			fresh, w.recent[i].unsaved = append(fresh, r.Block), false
-		}
-	}
+	blocks, paths := w.blocks.takeUnsaved(), w.paths.takeUnsaved()
 	w.mu.Unlock()
-	if len(fresh) == 0 {
+	if len(blocks)+len(paths) == 0 {
 		return
 	}
-	if err := l.ledger.Note(fresh, nil); err != nil {
+	if err := l.ledger.Note(blocks, paths); err != nil {
 		l.store.stderr.Say("`stockade review` will not show what was just blocked: " + err.Error())
 	}
+}
+
+// blocksSince returns the connections that were refused since a time.
+func (w *watch) blocksSince(since time.Time) (blocks []ledger.Block) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range w.blocks {
+		if !r.note.Last.Before(since) {
+			blocks = append(blocks, r.note)
+		}
+	}
+	return blocks
 }
 
 // alerted implements [sandbox.Plan.Alert].

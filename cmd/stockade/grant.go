@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ var grantCommand = command{
 	usage:   []string{"NAME [flags] [settings]"},
 	summary: "add to a server's settings",
 	about: "Writes settings into ~/.config/stockade/servers/NAME.toml, and keeps your comments. They count from the server's next start. " +
-		"A relative path is taken from here, except that . stays as it is: the folder in which the server is started, each time.",
+		"A relative path is taken from here, except that . stays as it is: the folder in which the server is started, each time, unless that is HOME or above.",
 	example: "stockade grant github --net api.github.com",
 	servers: true,
 	setup:   editSetup("Granted", grant),
@@ -120,6 +121,9 @@ func showEdit(t *terminal, name, verb string, edit supervisor.Edit) {
 			t.printf("%s %s %s\n", t.paint(green, "%s", verb), change.Setting, change.Value)
 		default:
 			t.printf("Already so: %s %s\n", change.Setting, change.Value)
+		}
+		if verb == "Granted" && (change.Setting == "read" || change.Setting == "write") && filepath.Base(change.Value) == ".git" {
+			t.say("", "%s without the folder around it, git takes every file for deleted, and would commit that. Grant that folder too.", t.paint(yellow, "Warning:"))
 		}
 	}
 	if changed {

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"stockade/interpose"
-	"stockade/profiles"
 	"stockade/supervisor"
 )
 
@@ -15,7 +14,7 @@ var reviewCommand = command{
 	name:    "review",
 	usage:   []string{"[flags] [NAME]"},
 	summary: "go through what is held or was blocked, and decide",
-	about: "Shows what waits for you: new and changed descriptors, another program under a known name, contested tool names, held calls, and blocked hosts. " +
+	about: "Shows what waits for you: new and changed descriptors, another program under a known name, contested tool names, held calls, work that did not reach your files, and blocked hosts. " +
 		"On a terminal it then asks. With no NAME it goes through every server. An approval reaches running servers at once.",
 	example: "stockade review",
 	servers: true,
@@ -39,7 +38,7 @@ var reviewCommand = command{
 }
 
 func waits(r supervisor.Review) bool {
-	return len(r.Pending)+len(r.Alerts)+len(openBlocks(r.Blocked)) > 0 || r.Barred != ""
+	return len(r.Pending)+len(r.Alerts)+len(openBlocks(r.Blocked))+len(openPaths(r.Paths)) > 0 || r.Barred != ""
 }
 
 func reviewJSON(c *call, store *supervisor.Store, names []string) error {
@@ -78,7 +77,11 @@ func review(t *terminal, store *supervisor.Store, names []string) error {
 		if r.Barred != "" {
 			t.say("", "%s %s", t.paint(yellow, "You cannot approve its new descriptors:"), r.Barred)
 		}
-		for _, part := range []func(*terminal, *supervisor.Store, supervisor.Review) error{reviewAlerts, reviewPending, reviewBlocks} {
+		if r.Local && slices.ContainsFunc(r.Pending, func(item supervisor.Item) bool { return strings.HasPrefix(item.Reason, "pin_") }) {
+			t.say("", "If you are writing this server yourself, its changes need no review:")
+			t.printf("  stockade grant %s --auto-approve all\n", name)
+		}
+		for _, part := range []func(*terminal, *supervisor.Store, supervisor.Review) error{reviewAlerts, reviewPending, reviewPaths, reviewBlocks} {
 			if err := part(t, store, r); err != nil {
 				return err
 			}
@@ -204,11 +207,9 @@ func reviewBlocks(t *terminal, store *supervisor.Store, r supervisor.Review) err
 				return err
 			}
 		case answer == "yes" && b.Grant != "":
-			edit, err := store.Grant(r.Name, "/", profiles.Layer{Set: map[string][]string{"net": {b.Net}}})
-			if err != nil {
+			if err := grantOne(t, store, r.Name, "net", b.Net); err != nil {
 				return err
 			}
-			showEdit(t, r.Name, "Granted", edit)
 		}
 	}
 	return nil

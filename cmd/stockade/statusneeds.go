@@ -21,7 +21,7 @@ func showNeeds(t *terminal, report statusReport) {
 	}
 	for _, st := range report.Servers {
 		st.Problems = slices.DeleteFunc(slices.Clone(st.Problems), func(problem string) bool { return slices.Contains(shared, problem) })
-		if len(st.Problems)+len(st.Pending)+len(st.Alerts)+len(openBlocks(st.Blocked)) == 0 {
+		if len(st.Problems)+len(st.Pending)+len(st.Alerts)+len(openBlocks(st.Blocked))+len(openPaths(st.Paths)) == 0 {
 			continue
 		}
 		t.printf("\n%s\n", t.paint(yellow, "%s needs you", st.Name))
@@ -39,6 +39,13 @@ func showNeeds(t *terminal, report statusReport) {
 		}
 		if len(st.Pending)+len(st.Alerts) > 0 {
 			t.printf("    stockade review %s\n", st.Name)
+		}
+		paths := openPaths(st.Paths)
+		for _, n := range paths[:min(len(paths), mostBlocks)] {
+			showPath(t, n)
+		}
+		if len(paths) > 0 {
+			t.printf("  To grant or dismiss %s:\n    stockade review %s\n", count(len(paths), "path"), st.Name)
 		}
 		blocks := openBlocks(st.Blocked)
 		for _, b := range blocks[:min(len(blocks), mostBlocks)] {

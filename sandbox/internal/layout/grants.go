@@ -90,8 +90,13 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 	if path == "/" || path == "/etc" || path == b.home {
 		return b.showEntries(path, a)
 	}
-	if len(a.grant) > len(b.grantOf[path]) {
-		b.grantOf[path], b.bind(path, info, a.writable).Granted = a.grant, true
+	// A mount of its own would only keep it from being renamed.
+	around := b.cover(filepath.Dir(path))
+	if around != nil && around.Granted && around.Writable && a.writable && b.mounts[path] == nil && b.isOrdinary(path, info) {
+		b.nested = append(b.nested, path)
+	} else if len(a.grant) > len(b.grantOf[path]) {
+		m := b.bind(path, info, a.writable)
+		b.grantOf[path], m.Granted, m.Database = a.grant, true, isDatabase(route{real: path, info: info})
 	}
 	if a.writable && (info.IsDir() || info.Mode().IsRegular()) {
 		if err := b.history.add(path); err != nil {
@@ -101,8 +106,17 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 	return nil
 }
 
+// isOrdinary reports whether a writable grant of the folder around a path gives
+// as much as one of the path itself.
+func (b *builder) isOrdinary(path string, info fs.FileInfo) bool {
+	holdsSecret := func(r route) bool { return within(r.real, path) }
+	return (info.IsDir() || info.Mode().IsRegular()) && b.Withheld(path, true) == "" && !strings.Contains(path, "/.") &&
+		!slices.ContainsFunc(b.secrets.keys, holdsSecret) && !slices.ContainsFunc(b.req.Read, func(read string) bool { return within(path, resolve(read).real) })
+}
+
 // showEntries grants a folder that is partly the sandbox's own, entry by entry.
 func (b *builder) showEntries(dir string, a access) error {
+	b.byEntries = append(b.byEntries, dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

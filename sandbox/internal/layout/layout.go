@@ -36,18 +36,21 @@ const (
 	PrivateHome             // the folder that stands in for HOME
 	Memory                  // an empty tmpfs
 	Hidden                  // something empty and unreadable, over a secret
+	Empty                   // an empty, read-only file, where a write would be lost
 	Proc                    // the sandbox's own /proc
 	Terminals               // the sandbox's own /dev/pts
 )
 
 // A Mount is one entry of a [Layout].
 type Mount struct {
-	Path     string
-	Kind     Kind
-	Writable bool
-	Granted  bool        // asked for, as opposed to part of every sandbox
-	Source   string      // Host and PrivateHome
-	Info     fs.FileInfo // of Source, or of what is Hidden
+	Path      string
+	Kind      Kind
+	Writable  bool
+	Granted   bool        // asked for, as opposed to part of every sandbox
+	RunsLater bool        // read-only, in a writable grant
+	Database  bool        // a granted file that needs a journal beside it
+	Source    string      // Host, PrivateHome and Empty
+	Info      fs.FileInfo // of Source, or of what is Hidden
 
 	content []byte // of Source, if a copy would do
 }
@@ -70,8 +73,10 @@ type Layout struct {
 	own     []route
 	secrets secrets
 
-	mounts map[string]*Mount
-	links  map[string]string
+	mounts    map[string]*Mount
+	links     map[string]string
+	nested    []string // the writable grants that the mount of another shows
+	byEntries []string // the folders that a grant shows entry by entry
 	// runLater is what the last scan found, by path.
 	runLater map[string]identity
 	cut      []string // the grants that the last scan could not finish

@@ -52,6 +52,9 @@ func (l *Layout) scan() *scan {
 			s.walk(m.Path)
 		}
 	}
+	for _, grant := range l.nested {
+		s.walk(grant) // it may lie deeper than the other is searched
+	}
 	for dir := range above {
 		for name := range s.patterns {
 			s.matchEntry(dir, name)
@@ -107,7 +110,7 @@ func (s *scan) matchEntry(dir, name string) {
 	if name != ".git" {
 		return
 	}
-	if elsewhere, ok := gitDir(dir); ok {
+	if elsewhere, ok := GitDir(dir); ok {
 		for _, names := range s.patterns[name] {
 			if len(names) > 1 {
 				s.match(elsewhere, names[1:])
@@ -116,8 +119,8 @@ func (s *scan) matchEntry(dir, name string) {
 	}
 }
 
-// gitDir reads where a .git file, such as a submodule's, says that the rest is.
-func gitDir(project string) (string, bool) {
+// GitDir reads where a .git file, such as a submodule's, says that the rest is.
+func GitDir(project string) (string, bool) {
 	file, err := os.OpenFile(filepath.Join(project, ".git"), os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return "", false
@@ -201,6 +204,9 @@ func (b *builder) protectRunLater() error {
 		if id := s.found[path]; id.inode != 0 {
 			if err := b.freeze(id.real); err != nil {
 				return err
+			}
+			if m := b.mounts[id.real]; m != nil && m.Kind == Host && !m.Writable {
+				m.RunsLater = true
 			}
 		}
 	}

@@ -53,6 +53,9 @@ var (
 // Note records blocked hosts and paths, in place of the oldest if there are many.
 func (s *Server) Note(hosts []Block, notes []PathNote) error {
 	return s.ledger.update(func(t *txn) {
+		if r, enrolled := records.get(t, s.name, ""); enrolled && r.Program != s.program {
+			return // a grant that review offered for them would go to the enrolled program
+		}
 		for _, b := range hosts {
 			renew(t, blocks, s.name, func(old Block) bool { return old.Host == b.Host }, func(old Block) Block {
 				b.Ignored = old.Ignored

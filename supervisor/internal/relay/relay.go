@@ -19,6 +19,7 @@ import (
 const (
 	prefix     = "stockade: "
 	maxBacklog = 1 << 20
+	maxLine    = 16 << 10
 	// ownRoom is kept for our messages, so that a server cannot crowd them out.
 	ownRoom = 64 << 10
 	// lastWords is how long Flush waits for a host that does not read.
@@ -44,9 +45,14 @@ func (r *Relay) Say(message string) { r.add(prefix+plain.Line(message), maxBackl
 // colours are dropped, not spelled out: honest servers write plenty.
 var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
 
+// Quote writes a line that a server wrote.
+func (r *Relay) Quote(line string) {
+	r.add(clean(line[:min(len(line), maxLine+utf8.UTFMax)]), maxBacklog)
+}
+
 // Copy relays a server's stderr until that ends. A very long line is broken up.
 func (r *Relay) Copy(from io.Reader) {
-	lines := bufio.NewReaderSize(from, 16<<10)
+	lines := bufio.NewReaderSize(from, maxLine)
 	var cut string // the start of a character that a break went through
 	for {
 		raw, err := lines.ReadSlice('\n')
@@ -56,7 +62,7 @@ func (r *Relay) Copy(from io.Reader) {
 			line, cut = wholeRunes(line)
 		}
 		if line != "" {
-			r.add(clean(line), maxBacklog)
+			r.Quote(line)
 		}
 		if err != nil && !long {
 			return

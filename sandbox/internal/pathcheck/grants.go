@@ -1,0 +1,52 @@
+package pathcheck
+
+import (
+	"os"
+	"path/filepath"
+
+	"stockade/internal/files"
+	"stockade/sandbox/internal/layout"
+)
+
+// findFlaws looks for a repository without its work tree, in which git takes
+// every file for deleted, and for a database without its write-ahead log.
+func (c *Checker) findFlaws() (notes []Note) {
+	for _, m := range c.grants {
+		if tree := filepath.Dir(m.Path); filepath.Base(m.Path) == ".git" && !c.files.Find(tree).Shown {
+			notes = append(notes, c.note(NoWorkTree, m.Path, "", m.Writable))
+		} else if m.Database && c.files.Find(m.Path+"-wal").Mount.Is(layout.Empty) && usesWAL(m.Path) {
+			notes = append(notes, c.note(Database, m.Path, "", true))
+		}
+	}
+	return notes
+}
+
+// usesWAL reads the write version in SQLite's header.
+func usesWAL(path string) bool {
+	header := readStart(path, 19)
+	return len(header) == 19 && header[18] == 2
+}
+
+// readStart reads from a file that a server may have replaced with anything.
+func readStart(path string, most int64) []byte {
+	content, _ := files.ReadRegular(files.NoFollow, path, most)
+	return content
+}
+
+// checkGrants finds those that no longer lead to what is at their path: a mount
+// follows its folder to the trash, and outlives a file that an editor replaced.
+// What can destroy work is noted each time, and the rest once.
+func (c *Checker) checkGrants() (notes []Note) {
+	for _, n := range c.flaws {
+		if n.Reason == NoWorkTree && (n.Write || !c.told[n.Path]) {
+			notes, c.told[n.Path] = append(notes, n), true
+		}
+	}
+	for _, m := range c.grants {
+		if now, err := os.Lstat(m.Source); (err != nil || !os.SameFile(now, m.Info)) && (m.Writable || m.IsDir() || !c.told[m.Path]) {
+			c.told[m.Path] = true
+			notes = append(notes, Note{Path: m.Path, Reason: Moved, Write: m.Writable, Named: m.Path, Minor: !m.Writable && !m.IsDir()})
+		}
+	}
+	return notes
+}
