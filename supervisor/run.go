@@ -41,6 +41,8 @@ func (s *Store) Run(ctx context.Context, in *os.File, out io.Writer, opts Option
 // serve filters a started server for one host, and sees it to its end.
 func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status int) {
 	l := s.launch
+	ctx, cancel := l.whileStateInPlace(ctx)
+	defer cancel()
 	// The server is booting by now, so none of this delays its first answer.
 	defer l.started(s.process.Report)()
 	l.notePaths(s.process.FlawedGrants())

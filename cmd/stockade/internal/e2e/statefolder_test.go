@@ -27,14 +27,12 @@ func TestACopyOfTheStateFolderWorksAndASwapIsNoticed(t *testing.T) {
 
 	must(t, os.Rename(state, old))
 	must(t, os.Rename(backup, state))
-	var refusal message
-	harness.Eventually(t, "a refusal", func() bool {
-		refusal = r.Call("echo", `{}`)
-		return !refusal.OK()
-	})
-	wantRefused(t, refusal, "ledger_unavailable")
-	wantContains(t, refusal, "state folder", "restart")
-	r.wantLogged("state folder")
+	r.Wait()
+	wantContains(t, r.Stderr(), "state folder was moved", "restart")
+	r.wantLogged(`"reason":"state_swapped"`)
+	if left := r.server.Processes(); len(left) > 0 {
+		t.Errorf("the server still runs, as %v", left)
+	}
 
 	r.offer(puppet.Tools("new")...)
 	next := r.open(legacy, noCapabilities)
