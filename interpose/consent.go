@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"stockade/interpose/internal/client"
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -15,7 +16,7 @@ import (
 
 // A HeldCall is a request that waits for a person, as that person is shown it.
 type HeldCall struct {
-	// Binding is the digest of the server, principal, method, target and exact arguments.
+	// Binding is the digest of the server, program, principal, method, target and exact arguments.
 	Binding   string        `json:"binding"`
 	Principal string        `json:"principal"`
 	Method    string        `json:"method"`
@@ -23,14 +24,6 @@ type HeldCall struct {
 	Arguments string        `json:"arguments"` // as JSON, and cut if it is long
 	Window    time.Duration `json:"window"`
 	Need
-}
-
-// A Need is why a request needs a person.
-type Need struct {
-	Why []string `json:"why"`
-	// Sources are the servers whose output taints it. A person can let them
-	// reach this server for longer than the one call.
-	Sources []string `json:"sources,omitempty"`
 }
 
 // Span is how far a person's yes reaches.
@@ -43,90 +36,83 @@ const (
 	ForAlways Span = "always"
 )
 
-// A Consent lets one source's output reach this server.
-type Consent struct {
-	Source    string    `json:"source"`
-	Principal string    `json:"principal"`
-	Until     time.Time `json:"until,omitzero"` // zero for always
-}
-
 // promptKey is the key of our own question among a round's inputRequests.
 const promptKey = "stockade"
 
-func (f *filter) consented(source string) bool {
-	return slices.ContainsFunc(f.Consents, func(c Consent) bool {
-		return c.Source == source && c.Principal == f.Principal && (c.Until.IsZero() || time.Now().Before(c.Until))
-	})
-}
-
-func (f *filter) heldCall(r *request, need Need) HeldCall {
+func heldCall(c *msgContext, r *request, need Need) HeldCall {
 	arguments := argumentsOf(r)
 	if r.Method == "resources/read" {
 		arguments = raw.Obj(raw.Field("uri", r.Body.Get("uri")))
 	}
-	return HeldCall{f.binding(r), f.Principal, r.Method, clip(r.round.target), arguments.Abridged(4 << 10), f.Settings.TaintWindow, need}
+	return HeldCall{binding(c, r), c.Principal, r.Method, clip(r.call.name), arguments.Abridged(4 << 10), c.Settings.TaintWindow, need}
 }
 
 // askPerson lets a request that needs a person through only with their yes: in
 // the host if it can show a form, and else through a review.
-func askPerson(t *turn, r *request) error {
-	switch {
-	case r.round.prompted != nil:
-		// The state is spent first, so that a yes cannot be used twice.
-		if err := spendNonces(t, r); err != nil {
-			return err
-		}
-		r.round.nonces = nil
-		return t.obey(r, *r.round.prompted, r.round.choice)
-	case len(r.needs.Why) == 0, r.round.number > 0: // a later round of a call that has passed
-		return nil
+func askPerson(c *msgContext, r *request, need Need) error {
+	call := heldCall(c, r, need)
+	approved, err := waitFor(c, func() (bool, error) { return c.Ledger.TakeApproval(call.Binding) })
+	if approved {
+		r.call.approve(need)
 	}
-	call := t.heldCall(r, r.needs)
-	var approved bool
-	if err := t.consult(func() (err error) { approved, err = t.Ledger.TakeApproval(call.Binding); return err }); err != nil || approved || r.done {
-		return err
+	if err != nil || approved || r.done {
+		return ledgerRefusal(err)
 	}
-	prompt := input.Request{Method: input.Elicit, Params: t.prompt(call)}
+	prompt := input.Request{Method: input.Elicit, Params: promptFor(c, call)}
 	if prompt.CoveredBy(r.capabilities) != nil {
-		return t.holdForReview(call)
+		return holdForReview(c, call)
 	}
-	t.logRequest(r, Held, "needs_approval", "The user is being asked. "+strings.Join(call.Why, " "))
+	c.log.request(r, Held, "needs_approval", "The user is being asked. "+strings.Join(call.Why, " "))
 	if r.modern {
-		return t.promptByRound(r, prompt)
+		return promptByRound(c, r, need, prompt)
 	}
-	return t.obey(r, r.needs, t.promptByRequest(r, prompt))
+	return applyAnswer(c, r, need, promptByRequest(c, r, prompt))
 }
 
-func (t *turn) holdForReview(call HeldCall) (err error) {
+func (c *call) approve(need Need) {
+	c.approved = Need{Why: slices.Concat(c.approved.Why, need.Why), Sources: slices.Concat(c.approved.Sources, need.Sources)}
+}
+
+// applyRoundAnswer spends the state first, so that a yes cannot be used twice.
+func applyRoundAnswer(c *msgContext, r *request) error {
+	need := *r.round.prompted
+	r.round.prompted = nil
+	if err := spendNonces(c, r); err != nil {
+		return err
+	}
+	return applyAnswer(c, r, need, r.round.choice)
+}
+
+func holdForReview(c *msgContext, call HeldCall) (err error) {
 	const again = "Then make exactly the same call again."
-	t.aside(func() { err = t.Ledger.HoldCall(call) })
+	c.wait(func() { err = c.Ledger.HoldCall(call) })
 	switch {
 	case errors.Is(err, ErrFull):
-		return &refusal{reason: "ledger_full", message: fmt.Sprintf(
-			"This call needs the user's approval, but too many calls of server %q wait for that already. %s %s", t.Settings.Name, t.seeReview(), again)}
+		return wire.Refuse("ledger_full", "This call needs the user's approval, but too many calls of server %q wait for that already. %s %s", c.Settings.Name, c.state.SeeReview(), again)
 	case err != nil:
 		return ledgerRefusal(err)
 	}
-	return &refusal{reason: "needs_approval", message: fmt.Sprintf("This call needs the user's approval. %s %s %s", strings.Join(call.Why, " "), t.seeReview(), again)}
+	return wire.Refuse("needs_approval", "This call needs the user's approval. %s %s %s", strings.Join(call.Why, " "), c.state.SeeReview(), again)
 }
 
-// obey acts on the answer to our prompt, which is nil if there was none.
-func (t *turn) obey(r *request, need Need, answer raw.Value) error {
-	call, span := t.heldCall(r, need), Span(answer.Get("content", "allow").Text())
+// applyAnswer acts on the answer to our prompt, which is nil if there was none.
+func applyAnswer(c *msgContext, r *request, need Need, answer raw.Value) error {
+	call, span := heldCall(c, r, need), Span(answer.Get("content", "allow").Text())
 	switch action := answer.Get("action").Text(); {
 	case r.done:
 		return nil
 	case action != "accept" && action != "decline": // some hosts declare forms and cancel them all
-		return t.holdForReview(call)
+		return holdForReview(c, call)
 	case action == "decline" || !slices.Contains(spans(need), span):
-		return &refusal{reason: "approval_declined", message: "The user has declined this call. Do not try it again, or in another way, unless they ask."}
+		return wire.Refuse("approval_declined", "The user has declined this call. Do not try it again, or in another way, unless they ask.")
 	}
 	if span != ForCall {
-		if err := t.consult(func() error { return t.Ledger.Consent(call, span) }); err != nil {
+		if err := c.callLedger(func() error { return c.Ledger.Consent(call, span) }); err != nil {
 			return err
 		}
 	}
-	t.logRequest(r, Approved, string(span), "The user approved in the host. "+strings.Join(need.Why, " "))
+	r.call.approve(need)
+	c.log.request(r, Approved, string(span), "The user approved in the host. "+strings.Join(need.Why, " "))
 	return nil
 }
 
@@ -137,9 +123,9 @@ func spans(need Need) []Span {
 	return []Span{ForCall, ForWindow, ForAlways}
 }
 
-// prompt begins "stockade:", which a server's own cannot: see ScreenElicitation.
-func (f *filter) prompt(call HeldCall) raw.Object {
-	route := strings.Join(call.Sources, ", ") + " to " + f.Settings.Name
+// promptFor begins "stockade:", which a server's own cannot: see ScreenElicitation.
+func promptFor(c *msgContext, call HeldCall) raw.Object {
+	route := strings.Join(call.Sources, ", ") + " to " + c.Settings.Name
 	titles := map[Span]string{
 		ForCall:   "This call only",
 		ForWindow: fmt.Sprintf("Anything from %s, for %.0f minutes", route, call.Window.Minutes()),
@@ -150,40 +136,40 @@ func (f *filter) prompt(call HeldCall) raw.Object {
 		values, names = append(values, string(span)), append(names, titles[span])
 	}
 	// enumNames, unlike oneOf, is in every revision that has forms.
-	field := raw.Obj(raw.Field("type", raw.String("string")), raw.Field("title", raw.String("Allow")),
+	field := raw.Obj(raw.Text("type", "string"), raw.Text("title", "Allow"),
 		raw.Field("enum", raw.Strings(values)), raw.Field("enumNames", raw.Strings(names)))
-	form := raw.Obj(raw.Field("type", raw.String("object")), raw.Field("properties", raw.Obj(raw.Field("allow", field))),
+	form := raw.Obj(raw.Text("type", "object"), raw.Field("properties", raw.Obj(raw.Field("allow", field))),
 		raw.Field("required", raw.Strings([]string{"allow"})))
 	message := fmt.Sprintf("stockade: Allow %s of MCP server %q? %s\n\nArguments: %s",
-		plainOr(call.Target, "this request"), f.Settings.Name, strings.Join(call.Why, " "), call.Arguments)
-	return raw.Object{raw.Field("message", raw.String(message)), raw.Field("requestedSchema", form)}
+		plainOr(call.Target, "this request"), c.Settings.Name, strings.Join(call.Why, " "), call.Arguments)
+	return raw.Object{raw.Text("message", message), raw.Field("requestedSchema", form)}
 }
 
 // promptByRound answers the request with a round of our own, of which the
 // server sees nothing.
-func (t *turn) promptByRound(r *request, prompt input.Request) error {
+func promptByRound(c *msgContext, r *request, need Need, prompt input.Request) error {
 	prompt.Params.Set("mode", raw.String("form"))
-	sealed, err := t.seal(state{Binding: t.binding(r), Asked: asks{promptKey: prompt.Ask()}, Prompted: &r.needs})
+	state, err := sealed(c, state{Binding: binding(c, r), Asked: asks{promptKey: prompt.Ask()}, Prompted: &need, Approved: r.call.approved})
 	if err != nil {
 		return err
 	}
-	question := raw.Obj(raw.Field("method", raw.String(prompt.Method)), raw.Field("params", prompt.Params.Value()))
-	t.finish(r, wire.Result(r.id, raw.Object{raw.Field("resultType", raw.String("input_required")),
-		raw.Field("inputRequests", raw.Obj(raw.Field(promptKey, question))), raw.Field("requestState", sealed)}))
+	question := raw.Obj(raw.Text("method", prompt.Method), raw.Field("params", prompt.Params.Value()))
+	finish(c, r, wire.Result(r.id, raw.Object{raw.Text("resultType", "input_required"),
+		raw.Field("inputRequests", raw.Obj(raw.Field(promptKey, question))), raw.Field("requestState", state)}))
 	return nil
 }
 
 // promptByRequest asks a legacy host, under an id that the server never learns.
-func (t *turn) promptByRequest(r *request, prompt input.Request) (answer raw.Value) {
-	if t.hostGone {
+func promptByRequest(c *msgContext, r *request, prompt input.Request) (answer raw.Value) {
+	if c.shutdown.hostGone {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, t.Settings.StateTTL)
+	ctx, cancel := context.WithTimeout(c.ctx, c.Settings.StateTTL)
 	defer cancel()
-	q := &question{id: ownID(), method: prompt.Method, sent: true, ours: make(chan *wire.Message, 1)}
-	t.asked[wire.KeyOf(q.id)], r.onDone = q, cancel
-	t.tellHost(wire.Request(q.id, prompt.Method, prompt.Params))
-	t.aside(func() {
+	q := &question{hostID: client.NewID(), method: prompt.Method, sent: true, ours: make(chan *wire.Message, 1)}
+	c.asked[wire.KeyOf(q.hostID)], r.onDone = q, cancel
+	c.tellHost(wire.Request(q.hostID, prompt.Method, prompt.Params))
+	c.wait(func() {
 		select {
 		case m := <-q.ours:
 			if m != nil && !m.Failed {
@@ -192,9 +178,6 @@ func (t *turn) promptByRequest(r *request, prompt input.Request) (answer raw.Val
 		case <-ctx.Done():
 		}
 	})
-	if !q.done {
-		t.tellHost(wire.Request(nil, "notifications/cancelled", raw.Object{raw.Field("requestId", q.id)}))
-		t.settle(q, nil)
-	}
+	withdraw(c, q)
 	return answer
 }

@@ -2,130 +2,173 @@ package interpose
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 	"time"
 
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/client"
+	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
-	"stockade/profiles"
 )
 
-func (t *turn) ensureEnrolled(r *request) error {
-	if err := t.refresh(); err != nil || t.Enrolled {
+const (
+	copyPatience = 15 * time.Second
+	// Some legacy servers never answer server/discover. Once their other
+	// copies are done, that one gets only this much longer.
+	discoverPatience = time.Second
+)
+
+func ensureEnrolled(c *msgContext, r *request) error {
+	if err := refresh(c); err != nil || c.state.Enrolled {
 		return err
 	}
-	return t.inOrder(&t.listing, time.Now(), func(ctx context.Context) error { return t.enrol(ctx, r) })
+	return c.inOrder(&c.conn.listing, maxHeld, func(ctx context.Context) error { return enrol(ctx, c, r) })
 }
 
 // enrol is a server's first use, if it has had none: it lists all that the
-// server offers, to this host and to others, and commits once. The caller is
-// inside the listing gate.
-func (t *turn) enrol(ctx context.Context, r *request) error {
-	if err := t.refresh(); err != nil || t.Enrolled {
+// server offers, to this host and to others, and commits once. The caller holds
+// the listing lock.
+func enrol(ctx context.Context, c *msgContext, r *request) error {
+	if err := refresh(c); err != nil || c.state.Enrolled {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	copies := make(chan []view, 1)
-	go func(meta raw.Object) { copies <- t.viewCopies(ctx, meta) }(r.meta)
+	copies := make(chan [][]*catalog.Entry, 1)
+	go func(meta raw.Object) { copies <- viewCopies(ctx, c.session, meta) }(r.meta)
 
 	// A modern list would fix the server's era, which server/discover must not.
-	onLink := r.Method != "server/discover"
-	var views []view
-	if onLink {
-		t.completeHandshake(wire.Request(nil, "notifications/initialized", nil))
-		if _, err := t.viewLink(ctx, r); err != nil { // so that a hung server shows early
+	live := r.Method != "server/discover"
+	if live {
+		c.conn.completeHandshake(nil)
+		if _, err := viewLive(ctx, c, r); err != nil { // so that a hung server shows early
 			return err
 		}
 	}
-	t.excused = true
-	t.aside(func() { views = <-copies })
-	t.excused, t.progress = false, time.Now()
-	if onLink { // again: servers add tools in their first moments
-		live, err := t.viewLink(ctx, r)
+	var views [][]*catalog.Entry
+	c.shutdown.enrolling = true
+	c.wait(func() { views = <-copies })
+	c.shutdown.enrolling, c.shutdown.progress = false, time.Now()
+	if live { // again: servers add tools in their first moments
+		view, err := viewLive(ctx, c, r)
 		if err != nil {
 			return err
 		}
-		views = append(views, live)
+		views = append(views, view)
 	}
 	if ctx.Err() != nil || len(views) == 0 {
-		return tooSlow
+		return wire.ErrTimeout
 	}
 	entries := slices.Concat(views...)
-	t.scanAhead(entries)
-	approved, held := t.sortFirstSight(entries)
-	if err := t.consult(func() error { return t.Ledger.Enrol(approved, held) }); err != nil {
+	scanAhead(c, entries)
+	approved, held := c.state.FirstUse(entries)
+	if err := c.callLedger(func() error { return c.Ledger.Enrol(approved, held) }); err != nil {
 		return err
 	}
-	return t.refresh()
+	return refresh(c)
 }
 
-func (f *filter) sortFirstSight(entries []*entry) (approved, held []Descriptor) {
-	seen := map[Pin]bool{}
-	for _, e := range entries {
-		switch {
-		case seen[e.Pin] || e.twin || f.signedOnly() || f.voucher(e).Fault != "":
-		case f.Settings.FirstUse == profiles.FirstUseTrust && !e.poisoned():
-			approved = append(approved, e.Descriptor)
-		case !f.signed(e):
-			held = append(held, e.Descriptor)
-		}
-		seen[e.Pin] = true
+// viewLive lists on the host's connection, as the host opened it.
+func viewLive(ctx context.Context, c *msgContext, r *request) (view []*catalog.Entry, err error) {
+	call, opening, cat := c.conn.client.With(r.meta), c.conn.opening, c.conn.catalog
+	epochs := map[Kind]int{}
+	for _, list := range cat.Lists {
+		epochs[list.Kind] = list.Epoch
 	}
-	return approved, held
-}
-
-// A view is all that a server offers to one kind of client.
-type view []*entry
-
-// viewLink lists on the live link, as the host opened it.
-func (t *turn) viewLink(ctx context.Context, r *request) (v view, err error) {
-	call, opening, epochs := caller(t.call).with(r.meta), t.opening, map[Kind]int{}
-	for kind, s := range t.shelves {
-		epochs[kind] = s.epoch
-	}
-	t.aside(func() {
+	c.wait(func() {
 		if r.modern {
-			// Where a server cannot say what it has, we ask for everything.
-			if opening, err = call(ctx, "server/discover", nil); errors.As(err, new(*serverError)) {
-				opening, err = nil, nil
-			}
+			opening, err = call(ctx, "server/discover", nil)
 		}
-		if err == nil {
-			v, err = t.viewOf(ctx, call, opening)
+		if err == nil || client.Answered(err) != nil { // where a server cannot say what it has, we ask for everything
+			view, err = cat.View(ctx, call, opening)
 		}
 	})
-	if err != nil {
-		return nil, err
+	for _, list := range cat.Lists {
+		if err == nil {
+			list.Store(view, epochs[list.Kind], true)
+		}
 	}
-	for kind, s := range t.shelves {
-		s.stock(slices.DeleteFunc(slices.Clone(v), func(e *entry) bool { return e.Kind != kind }), epochs[kind], true)
-	}
-	return v, nil
+	return view, err
 }
 
-// viewOf lists every kind that the opening advertises, and tools regardless, as
-// some servers forget to. It needs no lock.
-func (f *filter) viewOf(ctx context.Context, call caller, opening raw.Object) (view, error) {
-	var v view
-	if e := instructionsOf(opening); e != nil {
-		v = append(v, e)
+// viewCopies lists the server as other hosts would meet it: in both eras, with
+// and without client capabilities, and with the host's own modern _meta if
+// there is one. Each legacy view needs a process of its own.
+//
+// A copy that fails is left out. Some servers cannot run twice, and whatever
+// only that view has is then held when it turns up. It needs no lock.
+func viewCopies(ctx context.Context, s *session, hostMeta raw.Object) (views [][]*catalog.Entry) {
+	ctx, cancel := context.WithTimeout(ctx, copyPatience)
+	defer cancel()
+	// A host that has left is owed its answers, not a longer wait.
+	defer context.AfterFunc(s.hostOpen, func() { time.AfterFunc(eofGrace, cancel) })()
+	var legacies, others sync.WaitGroup
+	visit := func(group *sync.WaitGroup, look func(*client.Client) error) {
+		group.Go(func() {
+			ctx, stop := context.WithCancel(ctx)
+			defer stop()
+			server, err := s.Another(ctx)
+			if err == nil {
+				err = look(client.Dial(ctx, server))
+				_ = server.Close()
+			}
+			if err != nil {
+				s.Log(Event{Verdict: Noted, Reason: "enrolment_partial", Message: "One way to open the server gave no list: " + err.Error()})
+			}
+		})
 	}
-	for _, k := range listKinds {
-		advertised := opening.Get("capabilities").Get(k.capability).Given()
-		if !advertised && k.kind != KindTool && opening != nil {
-			continue
+	see := func(call client.Caller, opening raw.Object) error {
+		view, err := catalog.New(s.Settings.Prefix).View(ctx, call, opening)
+		if err == nil {
+			s.act(func(*msgContext) { views = append(views, view) })
 		}
-		w, err := f.listAll(ctx, call, k)
-		switch needed := k.kind == KindTool && (advertised || opening == nil); {
-		case err == nil:
-			v = append(v, w.order...)
-		case noSuchList(err), !needed && errors.As(err, new(*serverError)):
-		default:
-			// Were this taken for "no tools", all of them would be held later.
-			return nil, err
+		return err
+	}
+
+	all := []raw.Value{raw.Empty, narrow(s.Options, input.Everything())}
+	discovery, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	if s.link.accepts(ModernRevision) {
+		metas := []raw.Object{client.Meta(all[0]), client.Meta(all[1])}
+		if hostMeta != nil {
+			metas = append(metas, hostMeta)
+		}
+		visit(&others, func(c *client.Client) error { return viewModern(discovery, ctx, c, metas, see) })
+	}
+	if revisions := s.link.accepted(legacy); len(revisions) > 0 {
+		for _, capabilities := range all {
+			visit(&legacies, func(c *client.Client) error {
+				opening, err := c.Initialize(ctx, revisions[0], capabilities)
+				if err == nil {
+					err = see(c.Call, opening)
+				}
+				if err == nil && c.Changed.Load() {
+					err = see(c.Call, opening)
+				}
+				return err
+			})
+		}
+		legacies.Wait()
+		defer time.AfterFunc(discoverPatience, giveUp).Stop()
+	}
+	others.Wait()
+	return views
+}
+
+func viewModern(first, rest context.Context, c *client.Client, metas []raw.Object, see func(client.Caller, raw.Object) error) error {
+	for i, meta := range metas {
+		opening, err := c.With(meta)(first, "server/discover", nil)
+		if err != nil && i == 0 {
+			return nil //nolint:nilerr // an error, silence or an exit: a legacy server
+		}
+		if first = rest; err == nil {
+			err = see(c.With(meta), opening)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return v, nil
+	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"stockade/interpose/internal/catalog"
 )
 
 // tag is a tag character, which the filter takes out of results.
@@ -145,7 +147,7 @@ func TestAListThatNeverEndsOrFailsRefusesTheCall(t *testing.T) {
 	r.ask("tools/call", theCall)
 	for page := range 2 {
 		var tools []string
-		for i := range maxEntries/2 + 1 {
+		for i := range catalog.MaxEntries/2 + 1 {
 			tools = append(tools, fmt.Sprintf(`{"name":"%d-%d"}`, page, i))
 		}
 		r.server.answer(r.server.next(), fmt.Sprintf(`{"tools":[%s],"nextCursor":"%d"}`, strings.Join(tools, ","), page))

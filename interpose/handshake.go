@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
@@ -14,88 +15,107 @@ import (
 // The host decides how long a server may take to start.
 const maxHandshake = 5 * time.Minute
 
-// awaitHandshake parks the turn behind an open initialize.
-func (t *turn) awaitHandshake(most time.Duration) error {
-	if !t.handshake.busy() {
+// awaitLink holds a request behind an open initialize, or a restart.
+func awaitLink(c *msgContext, r *request) error {
+	if r.Method == "ping" && c.batch == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, most)
-	defer cancel()
-	leave, err := t.enter(ctx, &t.handshake)
-	if err == nil {
-		leave()
+	return awaitHandshake(c, maxHandshake)
+}
+
+func awaitHandshake(c *msgContext, most time.Duration) error {
+	if !c.link.handshake.busy() {
+		return nil
 	}
-	return err
+	if err := c.inOrder(&c.link.handshake, most, func(context.Context) error { return nil }); err != nil {
+		return err
+	}
+	return awaitInitialize(c, most)
+}
+
+// awaitInitialize waits again if an initialize that was ahead in the queue has opened.
+func awaitInitialize(c *msgContext, most time.Duration) error {
+	if c.link.era == legacy && c.link.revision == "" {
+		return awaitHandshake(c, most)
+	}
+	return nil
 }
 
 // initialize opens a legacy link, which holds until the server says otherwise.
-func (t *turn) initialize(r *request) error {
-	asked, offers := r.Body.Get("protocolVersion"), t.accepted(legacy)
-	switch {
-	case t.era == legacy:
-		return &refusal{reason: "already_initialized", message: "This connection has been initialized already.", code: wire.CodeInvalid}
-	case !asked.IsString():
-		return badParams("invalid_params", "initialize needs a protocolVersion.")
-	case r.Body.Get("_meta").Get(wire.MetaVersion).Is(ModernRevision):
-		return t.checkMethod(hostRequests, r.Method, modern)
-	case t.era == modern || len(offers) == 0:
-		return t.unsupported(asked, modern)
-	}
-	// Ask the server for the newest revision that both the host and we take.
-	if i := slices.IndexFunc(offers, func(offer string) bool { return offer <= asked.Text() }); i >= 0 {
-		r.Body.Set("protocolVersion", raw.String(offers[i]))
-	} else if asked.Text() >= "2024-11-05" {
-		return t.unsupported(asked, legacy)
-	}
-	t.era, r.capabilities = legacy, bytes.Clone(r.Body.Get("capabilities"))
-	leave := t.handshake.shut()
+func initialize(c *msgContext, r *request) error {
+	r.capabilities = narrow(c.Options, bytes.Clone(r.Body.Get("capabilities")))
+	r.Body.Set("capabilities", r.capabilities)
+	c.link.era, c.link.hello, c.link.settled = legacy, r.Body.Value().Object(), map[string]*wire.Message{}
+	leave := c.link.handshake.enqueue()
 	r.onDone = func() {
-		if t.revision == "" { // it failed, so the host may try again
-			t.era, t.initialized = undecided, false
+		if c.link.revision == "" { // it failed, so the host may try again
+			c.link.era = undecided
 		}
 		leave()
 	}
 	return nil
 }
 
-// settleEra reads the answer to initialize or server/discover.
-func settleEra(t *turn, r *request, res *result) error {
-	switch r.Method {
-	case "initialize":
-		// The version in the result governs.
-		version := res.Get("protocolVersion")
-		if !slices.Contains(t.accepted(legacy), version.Text()) {
-			why := t.unsupported(raw.String(plainOr(version.Text(), "unknown")), legacy)
-			why.message = "The server chose a revision that is not accepted. " + why.message
-			return why
-		}
-		t.revision, t.opening = version.Text(), slices.Clone(*res)
-	case "server/discover":
-		res.Update(func(versions raw.Value) raw.Value {
-			return versions.Map(func(v raw.Value) raw.Value {
-				if !t.accepts(v.Text()) {
-					return nil
-				}
-				return v
-			})
-		}, "supportedVersions")
-	default:
-		return nil
+// initialized takes the version in the result, which governs.
+func initialized(c *msgContext, r *request, res *raw.Object) error {
+	version := res.Get("protocolVersion").Text()
+	if !slices.Contains(c.link.accepted(legacy), version) {
+		why := c.link.unsupported(raw.String(plainOr(version, "unknown")), legacy)
+		why.Message = "The server chose a revision that is not accepted. " + why.Message
+		return why
 	}
+	c.link.revision, c.conn.opening = version, slices.Clone(*res)
+	c.log.once("revision", "", version)
+	return screenOpening(c, r, res)
+}
+
+func discovered(c *msgContext, r *request, res *raw.Object) error {
+	res.Update(func(versions raw.Value) raw.Value {
+		return raw.Strings(slices.DeleteFunc(versions.Texts(), func(v string) bool { return !c.link.accepts(v) }))
+	}, "supportedVersions")
+	return screenOpening(c, r, res)
+}
+
+// screenOpening takes out instructions that are not approved.
+func screenOpening(c *msgContext, r *request, res *raw.Object) error {
 	// An approval changes the lists, whether or not the server ever does.
 	for _, kind := range []string{"tools", "prompts"} {
 		if res.Get("capabilities").Get(kind).IsObject() {
 			res.Put(raw.True, "capabilities", kind, "listChanged")
 		}
 	}
+	e := catalog.InstructionsOf(*res)
+	if c.conn.catalog.Instructions = e; e == nil {
+		return nil
+	}
+	var shown raw.Value
+	if err := ensureEnrolled(c, r); err != nil {
+		if c.conn.dead != nil || !c.ledger.loaded {
+			return err
+		}
+		// The connection is worth more than its instructions. The first list tries again.
+		why := refusalOf(listFailed(err))
+		c.log.request(r, Changed, why.Reason, "The server's instructions were left out, as it could not be enrolled. "+why.Message)
+	} else if err := record(c, []*catalog.Entry{e}); err != nil {
+		return err
+	} else if c.state.Withheld(e) == "" {
+		shown = c.state.Shown(e)
+	}
+	res.Set("instructions", shown)
 	return nil
 }
 
-// completeHandshake tells the server, once, that a legacy link is open. We do
-// it before the host if enrolment has to list what the server offers.
-func (t *turn) completeHandshake(m *wire.Message) {
-	if t.era == legacy && t.revision != "" && !t.initialized {
-		t.initialized = true
-		t.tellServer(m)
+func keepParams(_ *msgContext, r *request) error {
+	r.kept = raw.Obj(raw.Field("level", r.Body.Get("level")), raw.Field("uri", r.Body.Get("uri")))
+	return nil
+}
+
+// keepForReplay remembers what a server that restarts has to be told again.
+func keepForReplay(c *msgContext, r *request, _ *raw.Object) error {
+	if uri := r.kept.Get("uri").Text(); r.Method == "resources/unsubscribe" {
+		delete(c.link.settled, uri)
+	} else if c.Restart {
+		c.link.settled[uri] = wire.Request(nil, r.Method, r.kept.Object())
 	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 )
@@ -50,7 +51,7 @@ func TestRealListsPassAsTheyAre(t *testing.T) {
 			r.want(r.own("tools/list"), string(record.Get("tools")), "result", "tools")
 			r.want(r.own("prompts/list"), string(record.Get("prompts")), "result", "prompts")
 			for _, tool := range record.Get("tools").Items() {
-				if _, err := new(lazySchema).get(&entry{source: tool}, "inputSchema"); err != nil {
+				if _, err := catalog.NewEntry(KindTool, "", tool).InputSchema(); err != nil {
 					t.Errorf("%s: %v", tool.Get("name"), err)
 				}
 			}

@@ -1,8 +1,6 @@
 package interpose
 
 import (
-	"fmt"
-
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -18,39 +16,39 @@ type inputRequest struct {
 	answer       raw.Value // set where we answer in the host's place
 }
 
-func (t *turn) screenInput(in *inputRequest) error {
-	for _, guard := range inputGuards {
-		if err := guard(t, in); err != nil {
+// inputChecks judge what the server asks of the user or the model: in a legacy
+// request, an MRTR result, a task, a task's notification or error -32042.
+var inputChecks = []func(*msgContext, *inputRequest) error{checkCovered, scanInput, judgeInput, constrainSampling, screenElicitation}
+
+func screenInput(c *msgContext, in *inputRequest) error {
+	for _, check := range inputChecks {
+		if err := check(c, in); err != nil {
 			return err
 		}
 	}
 	if !in.repeat {
-		t.Log(Event{Verdict: Allowed, Method: in.Method})
+		c.Log(Event{Verdict: Allowed, Method: in.Method})
 	}
 	return nil
 }
 
-func (f *filter) narrow(capabilities raw.Value) raw.Value {
-	return input.Narrow(capabilities, f.Settings.Sampling, f.Settings.SamplingURL != "")
+func narrow(o *Options, capabilities raw.Value) raw.Value {
+	return input.Narrow(capabilities, o.Settings.Sampling, o.Settings.SamplingURL != "")
 }
 
 // narrowCapabilities keeps from the server what the client can do but it may not use.
-func narrowCapabilities(t *turn, r *request) error {
-	switch {
-	case r.modern:
-		r.capabilities = t.narrow(r.capabilities)
+func narrowCapabilities(c *msgContext, r *request) error {
+	if r.modern {
+		r.capabilities = narrow(c.Options, r.capabilities)
 		r.meta.Set(wire.MetaCapabilities, r.capabilities)
-	case r.Method == "initialize":
-		t.clientCapabilities = t.narrow(r.capabilities)
-		r.Body.Set("capabilities", t.clientCapabilities)
 	}
-	r.Body.Update(t.narrow, "_meta", wire.MetaCapabilities)
+	r.Body.Update(func(v raw.Value) raw.Value { return narrow(c.Options, v) }, "_meta", wire.MetaCapabilities)
 	return nil
 }
 
-func checkCovered(t *turn, in *inputRequest) error {
-	if in.Method == input.Sample && !t.Settings.Sampling {
-		return &refusal{reason: "sampling_disabled", message: fmt.Sprintf("Server %q asked to use the model (sampling), which the user's settings do not allow.", t.Settings.Name)}
+func checkCovered(c *msgContext, in *inputRequest) error {
+	if in.Method == input.Sample && !c.Settings.Sampling {
+		return wire.Refuse("sampling_disabled", "Server %q asked to use the model (sampling), which the user's settings do not allow.", c.Settings.Name)
 	}
 	if err := in.Complete(); err != nil {
 		return err
@@ -58,27 +56,27 @@ func checkCovered(t *turn, in *inputRequest) error {
 	return in.CoveredBy(in.capabilities)
 }
 
-func constrainSampling(t *turn, in *inputRequest) (err error) {
+func constrainSampling(c *msgContext, in *inputRequest) (err error) {
 	if in.Method != input.Sample {
 		return nil
 	}
 	if err := in.ConstrainSampling(); err != nil {
 		return err
 	}
-	ours := t.Settings.SamplingURL != ""
-	if (ours || !in.repeat) && !t.samples.Allow() {
-		return &refusal{reason: "sampling_rate", message: "The server has asked to use the model more than 10 times in a minute. Try again shortly."}
+	ours := c.Settings.SamplingURL != ""
+	if (ours || !in.repeat) && !c.limits.samples.Allow() {
+		return wire.Refuse("sampling_rate", "The server has asked to use the model more than 10 times in a minute. Try again shortly.")
 	}
 	if ours {
-		endpoint := input.Endpoint{URL: t.Settings.SamplingURL, Model: t.Settings.SamplingLLM, Transport: t.Sampler}
-		t.aside(func() { in.answer, err = endpoint.Answer(t.ctx, &in.Request) })
+		endpoint := input.Endpoint{URL: c.Settings.SamplingURL, Model: c.Settings.SamplingLLM, Transport: c.Sampler}
+		c.wait(func() { in.answer, err = endpoint.Answer(c.ctx, &in.Request) })
 	}
 	return err
 }
 
-func screenElicitation(t *turn, in *inputRequest) (err error) {
+func screenElicitation(c *msgContext, in *inputRequest) (err error) {
 	if in.Method == input.Elicit {
-		t.unlocked(func() { err = in.ScreenElicitation(t.Settings.Name) })
+		c.unlocked(func() { err = in.ScreenElicitation(c.Settings.Name) })
 	}
 	return err
 }
@@ -89,18 +87,18 @@ type asks map[string]input.Ask
 // screenInputs judges the inputRequests of an MRTR result or a task, and leaves
 // in it those that are for the host. It returns them, and our own answers to
 // the others. Known are those that have been shown before.
-func (t *turn) screenInputs(carrier *raw.Object, capabilities raw.Value, known asks) (asked asks, answers raw.Object, err error) {
+func screenInputs(c *msgContext, carrier *raw.Object, capabilities raw.Value, known asks) (asked asks, answers raw.Object, err error) {
 	all := carrier.Get("inputRequests")
 	entries := all.Object()
 	if all.Given() && !all.IsObject() || len(entries) > maxInputs {
-		return nil, nil, badResult("its inputRequests is not an object of at most 64 entries")
+		return nil, nil, wire.BadResult("its inputRequests is not an object of at most 64 entries")
 	}
 	asked = asks{}
 	for i, m := range entries {
 		o, digest := m.Value.Object(), m.Value.Canonical().Digest()
 		repeat := known[m.Name].Digest == digest
 		in := &inputRequest{Request: input.Request{Method: o.Get("method").Text(), Params: o.Get("params").Object()}, capabilities: capabilities, repeat: repeat}
-		if err := t.screenInput(in); err != nil {
+		if err := screenInput(c, in); err != nil {
 			return nil, nil, err
 		}
 		if in.answer != nil {
@@ -126,19 +124,18 @@ func (t *turn) screenInputs(carrier *raw.Object, capabilities raw.Value, known a
 // acceptResponses matches the host's inputResponses to what was asked, by key,
 // and returns what the server may see of them. Keys may be missing: the server
 // can ask again.
-func (t *turn) acceptResponses(responses raw.Value, asked asks) (accepted raw.Object, err error) {
+func acceptResponses(c *msgContext, responses raw.Value, asked asks) (accepted raw.Object, err error) {
 	if responses.Given() && !responses.IsObject() {
-		return nil, badParams("input_response_invalid", "inputResponses must be an object.")
+		return nil, wire.BadParams("input_response_invalid", "inputResponses must be an object.")
 	}
 	accepted = responses.Object()
 	for i, m := range accepted {
 		ask, ok := asked[m.Name]
 		if !ok {
-			return nil, badParams("input_response_unasked", "inputResponses answers something that the server has not asked.")
+			return nil, wire.BadParams("input_response_unasked", "inputResponses answers something that the server has not asked.")
 		}
-		if t.unlocked(func() { accepted[i].Value, err = ask.Accept(m.Value, t.Visible) }); err != nil {
-			why := refusalOf(err)
-			return nil, badParams(why.reason, why.message)
+		if c.compute(func() { accepted[i].Value, err = ask.Accept(m.Value, c.Visible) }); err != nil {
+			return nil, refusalOf(err).WithCode(wire.CodeParams)
 		}
 	}
 	return accepted, nil
@@ -146,15 +143,15 @@ func (t *turn) acceptResponses(responses raw.Value, asked asks) (accepted raw.Ob
 
 // screenURLError judges error -32042, by which a legacy server asks the user
 // to open URLs.
-func (t *turn) screenURLError(r *request, failure *raw.Object) error {
+func screenURLError(c *msgContext, r *request, failure *raw.Object) error {
 	list := failure.Get("data").Get("elicitations")
-	entries := list.Items()
+	entries := list.First(maxInputs + 1)
 	if r.modern || !list.IsArray() || len(entries) > maxInputs {
-		return badResult("it is error -32042, which needs a legacy connection and a list of at most 64 elicitations")
+		return wire.BadResult("it is error -32042, which needs a legacy connection and a list of at most 64 elicitations")
 	}
 	for i, params := range entries {
 		in := &inputRequest{Request: input.Request{Method: input.Elicit, Params: params.Object()}, capabilities: r.capabilities}
-		if err := t.screenInput(in); err != nil {
+		if err := screenInput(c, in); err != nil {
 			return err
 		}
 		entries[i] = in.Params.Value()

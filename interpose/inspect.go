@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/client"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
@@ -28,37 +28,44 @@ var ErrSilent = errors.New("the server is running, but did not answer")
 // is not nil, it makes that call.
 func Inspect(ctx context.Context, server Server, options Options, call *Call) (Inspection, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	f := newFilter(options)
-	f.inspecting = true
+	options.Restart = false
+	s := newSession(&options)
+	s.ledger.noClaims, s.log.noted = true, nil
 	near, far := net.Pipe()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer far.Close()
-		_ = f.run(ctx, far, server)
+		_ = s.run(ctx, far, server, nil)
 	}()
 	defer func() {
 		near.Close()
 		<-ended
 		cancel()
 	}()
-	inspection, err := f.inspect(ctx, newClient(ctx, near), call)
-	if failure, ok := errors.AsType[*serverError](err); ok {
-		err = fmt.Errorf("%s (error %d)", failure.answer.Body.Get("message").Text(), failure.answer.Code())
+	inspection, err := inspect(ctx, s, client.Dial(ctx, near), call)
+	if failure := client.Answered(err); failure != nil {
+		err = fmt.Errorf("%s (error %d)", failure.Body.Get("message").Text(), failure.Code())
 	}
 	return inspection, err
 }
 
-func (f *filter) inspect(ctx context.Context, c *client, call *Call) (Inspection, error) {
-	ask, err := f.listAsHost(ctx, c)
+func inspect(ctx context.Context, s *session, c *client.Client, call *Call) (Inspection, error) {
+	ask, err := listAsHost(ctx, &s.link, c)
 	if err != nil {
 		return Inspection{}, err
 	}
-	inspection := locked(f, f.inspection)
+	inspection := Inspection{Offers: []Offer{}}
+	s.act(func(c *msgContext) {
+		inspection.Revision = s.link.revision
+		for _, e := range c.conn.catalog.Entries() {
+			inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.Public, s.state.Withheld(e), e.Scan(), e.Voucher(s.state.Trust).Covers, e.Unchecked()})
+		}
+	})
 	if call == nil {
 		return inspection, nil
 	}
-	params := raw.Object{raw.Field("name", raw.String(call.Tool))}
+	params := raw.Object{raw.Text("name", call.Tool)}
 	if len(call.Arguments) > 0 {
 		arguments := jsontext.Value(call.Arguments).Clone()
 		if err := arguments.Compact(); err != nil {
@@ -67,85 +74,49 @@ func (f *filter) inspect(ctx context.Context, c *client, call *Call) (Inspection
 		params.Set("arguments", raw.Value(arguments))
 	}
 	res, err := ask(ctx, "tools/call", params)
-	if failure, ok := errors.AsType[*serverError](err); ok {
-		res, err, inspection.Failed = failure.answer.Body, nil, true
+	if failure := client.Answered(err); failure != nil {
+		res, err, inspection.Failed = failure.Body, nil, true
 	}
 	inspection.Result, inspection.Failed = []byte(res.Value()), inspection.Failed || res.Get("isError").IsTrue()
 	return inspection, err
 }
 
 // listAsHost opens the link and lists all that the server offers.
-func (f *filter) listAsHost(ctx context.Context, c *client) (caller, error) {
+func listAsHost(ctx context.Context, l *link, c *client.Client) (client.Caller, error) {
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, inspectPatience)
 	defer cancel()
-	ask, opening, err := f.openAsHost(limited, c)
+	ask, opening, err := openAsHost(limited, l, c)
 	if err == nil {
-		_, err = f.viewOf(limited, ask, opening)
+		_, err = catalog.New("").View(limited, ask, opening)
 	}
-	if ctx.Err() == nil && timedOut(err) {
+	// Either we gave up waiting, or the filter did on our behalf.
+	failure := client.Answered(err)
+	if ctx.Err() == nil && (errors.Is(err, wire.ErrTimeout) || failure != nil && failure.Body.Get("data").Get("reason").Is(wire.ErrTimeout.Reason)) {
 		return nil, fmt.Errorf("%w in %.0f s: it may listen on HTTP unless a flag asks for stdio, or wait for a login, a file or a host",
 			ErrSilent, time.Since(began).Seconds())
 	}
-	if err == nil {
-		sampleResources(limited, ask, opening)
+	// Only the first page of resources is screened: the whole may be a whole drive.
+	if err == nil && opening.Get("capabilities").Get("resources").Given() {
+		ctx, cancel := context.WithTimeout(limited, maxHeld)
+		defer cancel()
+		_, _ = ask(ctx, "resources/list", raw.Object{}) // it may need a network or a login that tools do not
 	}
 	return ask, err
 }
 
-// timedOut reports whether we gave up waiting, or the filter did on our behalf.
-func timedOut(err error) bool {
-	if failure, ok := errors.AsType[*serverError](err); ok {
-		return failure.answer.Body.Get("data").Get("reason").Text() == tooSlow.reason
-	}
-	return errors.Is(err, tooSlow)
-}
-
 // openAsHost tries initialize first, since some servers exit on server/discover.
-func (f *filter) openAsHost(ctx context.Context, c *client) (ask caller, opening raw.Object, err error) {
-	if revisions := f.accepted(legacy); len(revisions) > 0 {
-		opening, err = c.initialize(ctx, revisions[0], raw.Empty)
-		failure, answered := errors.AsType[*serverError](err)
-		if !answered || failure.answer.Code() == wire.CodeRefused {
-			return c.call, opening, err
+func openAsHost(ctx context.Context, l *link, c *client.Client) (ask client.Caller, opening raw.Object, err error) {
+	if revisions := l.accepted(legacy); len(revisions) > 0 {
+		opening, err = c.Initialize(ctx, revisions[0], raw.Empty)
+		if failure := client.Answered(err); failure == nil || failure.Code() == wire.CodeRefused {
+			return c.Call, opening, err
 		}
 	}
-	ask = caller(c.call).with(ourMeta(raw.Empty))
+	ask = c.With(client.Meta(raw.Empty))
 	opening, second := ask(ctx, "server/discover", nil)
 	if second != nil {
 		return nil, nil, cmp.Or(err, second)
 	}
 	return ask, opening, nil
-}
-
-func (f *filter) inspection() Inspection {
-	var entries []*entry
-	if f.instructions != nil {
-		entries = append(entries, f.instructions)
-	}
-	for _, k := range listKinds {
-		entries = append(entries, byName(f.shelves[k.kind].live)...)
-	}
-	entries = append(entries, byName(f.heldResources)...)
-	inspection := Inspection{Revision: f.revision, Offers: []Offer{}}
-	for _, e := range entries {
-		inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.public, f.withheld(e), e.findings(), f.voucher(e).Covers, e.unchecked()})
-	}
-	return inspection
-}
-
-// sampleResources has the first page screened: the whole may be a whole drive.
-func sampleResources(ctx context.Context, ask caller, opening raw.Object) {
-	if opening.Get("capabilities").Get("resources").Given() {
-		ctx, cancel := context.WithTimeout(ctx, maxHeld)
-		defer cancel()
-		_, _ = ask(ctx, "resources/list", raw.Object{}) // it may need a network or a login that tools do not
-	}
-}
-
-func byName(entries map[string]*entry) (sorted []*entry) {
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		sorted = append(sorted, entries[name])
-	}
-	return sorted
 }

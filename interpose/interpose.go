@@ -1,9 +1,10 @@
 // Package interpose is the filter between an MCP host and one server: messages
 // in, verdicts out. It starts no process and opens no file.
 //
-// [Run] filters one connection, [Inspect] plays the host for a person who wants
-// to look, and [Refuse] stands in for a server that could not start. guards.go
-// lists the checks in the order in which they run.
+// [Run] and [RunUpstream] serve one host, [Inspect] plays the host for a person who
+// wants to look, and [Refuse] stands in for a server that could not start.
+// requests.go lists the checks that every request and result passes, and
+// methods.go the handler of each method.
 package interpose
 
 import (
@@ -15,6 +16,34 @@ import (
 
 	"stockade/profiles"
 )
+
+// Run filters the messages between a host and a server, and closes the server.
+// It returns when the host has closed its end and has the answers that were in
+// flight, when the server has ended, or when ctx does. Every open request has
+// been answered by then.
+//
+// If either end has a method TryWrite([]byte) int, which writes what it can
+// without blocking, that is tried first.
+//
+// A server that ends before its first answer is treated as [Refuse] does.
+func Run(ctx context.Context, host io.ReadWriter, server Server, options Options) error {
+	return newSession(&options).run(ctx, host, server, options.Another)
+}
+
+// RunUpstream is [Run] with a server that it starts itself.
+func RunUpstream(ctx context.Context, host io.ReadWriter, upstream Upstream, options Options) error {
+	if options.Another == nil {
+		options.Another = upstream.Start
+	}
+	return newSession(&options).run(ctx, host, orFailure(upstream.Start(ctx)), upstream.Start)
+}
+
+// An Upstream is where a session's servers come from.
+type Upstream interface {
+	// Start can be called again, and concurrently. The server must end when ctx
+	// does. An error's text reaches the model.
+	Start(ctx context.Context) (Server, error)
+}
 
 // Options are what the filter needs from its supervisor.
 type Options struct {
@@ -30,8 +59,12 @@ type Options struct {
 	// Log receives every verdict. It must not block.
 	Log func(Event)
 	// Another starts one more copy of the server for enrolment, confined in
-	// the same way. The copy must end when ctx does.
+	// the same way. The copy must end when ctx does. RunUpstream needs none.
 	Another func(ctx context.Context) (Server, error)
+	// Restart keeps the session when its server ends. The requests that the
+	// server had fail, and the next one starts another: from the Upstream, or
+	// under Run by Another. Any backoff is theirs.
+	Restart bool
 	// Visible returns the parts of a host folder that the server can see: the
 	// folder itself, grants inside it, or nothing.
 	Visible func(folder string) []string

@@ -63,76 +63,9 @@ var (
 	ErrFull    = errors.New("this server's share of the replay ledger is full until older entries expire")
 )
 
-// Kind is the kind of a descriptor.
-type Kind string
-
-// The kinds. A resource is pinned only as the exception to a finding.
-const (
-	KindTool         Kind = "tool"
-	KindPrompt       Kind = "prompt"
-	KindTemplate     Kind = "template"
-	KindInstructions Kind = "instructions"
-	KindResource     Kind = "resource"
-)
-
-// A Pin identifies one version of a descriptor.
-type Pin struct {
-	Kind   Kind   `json:"kind"`
-	Name   string `json:"name"`   // server-written; a template's uriTemplate, a resource's uri; empty for instructions
-	Digest string `json:"digest"` // "sha256:" and the hex digest of the body
-}
-
-// A Descriptor is something that a server tells the model about itself.
-type Descriptor struct {
-	Pin
-	Body json.RawMessage `json:"body"` // in RFC 8785 form; a string for instructions
-}
-
-// Approver says who approved a pin.
-type Approver string
-
-// The approvers. A pin by policy does not let a tool claim its name. One by a
-// signature does, but approves nothing: the signature is checked each time.
-const (
-	ByFirstUse  Approver = "first_use"
-	ByPerson    Approver = "person"
-	ByPolicy    Approver = "policy"
-	BySignature Approver = "signature"
-)
-
-// Standing is a snapshot of what the ledger says about a server.
-type Standing struct {
-	Enrolled bool
-	// Stranger is set when this is another program than the one enrolled
-	// under the name, and no review has adopted it. Policy approves nothing
-	// for a stranger, and it makes no claims.
-	Stranger bool
-	Approved map[Pin]Approver
-	// Rivals maps a claim's key to the other servers, in overlapping scopes,
-	// that have a live claim on it which is not passive.
-	Rivals map[string][]string
-	// Owner maps a claim's key to the server that a review gave it to, where
-	// that is this server or one of the rivals.
-	Owner map[string]string
-	// Exposures are those of all servers in overlapping scopes.
-	Exposures []Exposure
-	Consents  []Consent
-}
-
-// A Claim is a server's wish to offer a tool under a public name.
-type Claim struct {
-	Key  string `json:"key"`  // the name without case or look-alikes
-	Name string `json:"name"` // as the host sees it
-	// Passive marks a tool that no person or first use approved. It yields to
-	// rivals and contests nothing.
-	Passive bool `json:"passive,omitempty"`
-	// Builtin marks a name that hosts use themselves and that the settings do
-	// not own. It is contested until a review names this server its owner.
-	Builtin bool `json:"builtin,omitempty"`
-}
-
 // A Task binds a task id to the call that started it.
 type Task struct {
+	Program   string          `json:"program,omitempty"` // empty in the records of earlier releases
 	Principal string          `json:"principal"`
 	Tool      string          `json:"tool"`
 	Labels    []Label         `json:"labels,omitempty"`

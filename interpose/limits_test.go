@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/raw"
 )
 
@@ -65,17 +66,7 @@ func TestOnePageIsBounded(t *testing.T) {
 		{"resources/templates/list", "resourceTemplates", "{}"},
 		{"resources/list", "resources", `{"name":"\u001b"}`},
 	} {
-		_, answer := r.through(fmt.Sprintf(`{%q:[%s%s]}`, c.member, strings.Repeat(c.item+",", maxEntries), c.item), c.method)
+		_, answer := r.through(fmt.Sprintf(`{%q:[%s%s]}`, c.member, strings.Repeat(c.item+",", catalog.MaxEntries), c.item), c.method)
 		r.refused(answer, "list_too_long")
-	}
-}
-
-func TestAListIsBoundedInBytesOverItsPages(t *testing.T) {
-	t.Parallel()
-	w, page := newWalk(true), []*entry{{source: make(raw.Value, maxListBytes/8)}}
-	for i := range 9 {
-		if err := w.add(page); (err != nil) != (i == 8) {
-			t.Fatalf("page %d gave %v", i, err)
-		}
 	}
 }

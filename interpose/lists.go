@@ -1,149 +1,156 @@
 package interpose
 
 import (
-	"errors"
-	"slices"
+	"bytes"
+	"context"
+	"maps"
 
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/client"
 	"stockade/interpose/internal/raw"
-	"stockade/interpose/internal/scan"
 	"stockade/interpose/internal/wire"
 )
 
-// A page is where a list request of the host's stands.
-type page struct {
-	shelf *shelf
-	first bool
-	epoch int
+// listHandler sees that the server is enrolled before the host gets any list.
+func listHandler(kind Kind) handler {
+	return handler{eras: either, describes: true, cacheable: true,
+		onRequest: func(c *msgContext, r *request) error {
+			// A server that fails its list gets to tell the host why itself.
+			if err := ensureEnrolled(c, r); err != nil && client.Answered(err) == nil {
+				return err
+			}
+			r.epoch, r.kept = c.conn.catalog.List(kind).Epoch, bytes.Clone(r.Body.Get("cursor"))
+			return nil
+		},
+		onResult: func(c *msgContext, r *request, res *raw.Object) error {
+			return screenPage(c, r, res, c.conn.catalog.List(kind))
+		}}
 }
 
-// beginList sees that the server is enrolled before the host gets any list.
-func (t *turn) beginList(r *request) error {
-	i := slices.IndexFunc(listKinds, func(k listKind) bool { return k.method == r.Method })
-	if i < 0 {
-		return nil
-	}
-	// A server that fails its list gets to tell the host why itself.
-	if err := t.ensureEnrolled(r); err != nil && !errors.As(err, new(*serverError)) {
+// screenPage leaves in a page only what is approved, under its public name.
+func screenPage(c *msgContext, r *request, res *raw.Object, list *catalog.List) (err error) {
+	var entries []*catalog.Entry
+	if c.unlocked(func() { entries, err = list.ReadPage(*res) }); err != nil {
 		return err
 	}
-	s := t.shelves[listKinds[i].kind]
-	r.page = page{s, !r.Body.Get("cursor").IsString(), s.epoch}
-	return nil
-}
-
-// screenList leaves in a page only what is approved, under its public name.
-func screenList(t *turn, r *request, res *result) (err error) {
-	s := r.page.shelf
-	if s == nil {
-		return nil
+	if err := ensureEnrolled(c, r); err != nil {
+		return listFailed(err)
 	}
-	var entries []*entry
-	t.unlocked(func() { entries, err = t.readPage(s.listKind, *res) })
+	next := res.Get("nextCursor")
+	pages, err := list.AddPage(entries, r.epoch, !r.kept.IsString(), !next.IsString())
 	if err != nil {
 		return err
 	}
-	if err := t.ensureEnrolled(r); err != nil {
-		return listFailed(err)
-	}
-	if r.page.first || s.walk == nil {
-		s.walk = newWalk(r.page.first)
-	}
-	w, last := s.walk, !res.Get("nextCursor").IsString()
-	if err := w.add(entries); err != nil {
-		s.walk = nil
-		return err
-	}
-	if s.stock(entries, r.page.epoch, false); last {
-		s.walk = nil
-		s.stock(w.order, r.page.epoch, w.whole)
-	}
-	if err := t.record(entries); err != nil {
+	if err := record(c, entries); err != nil {
 		return err
 	}
 	var shown []raw.Value
 	for _, e := range entries {
-		if t.withheld(e) == "" {
-			shown = append(shown, t.signedPart(e))
+		if c.state.Withheld(e) == "" {
+			shown = append(shown, c.state.Shown(e))
 		}
 	}
-	// Some hosts take an empty cursor for the end.
-	if s.kind == KindTool && res.Get("nextCursor").Text() == "" && !w.noticed {
-		if notice := t.notice(); notice != "" {
-			shown, w.noticed = append(shown, t.noticeTool(notice)), true
+	if list.Kind == KindTool && next.Text() == "" && !pages.Noticed { // some hosts take an empty cursor for the end
+		if notice := c.state.Notice(list); notice != "" {
+			shown, pages.Noticed = append(shown, noticeTool(c.Settings.Name, notice)), true
 		}
 	}
-	res.Set(s.member, raw.Array(shown...))
-	s.told = t.fingerprint(s)
+	res.Set(list.Member, raw.Array(shown...))
+	c.shown[list.Kind].fingerprint = list.Fingerprint(c.state.Withheld)
 	return nil
 }
 
-func (e *entry) shown() raw.Value {
-	clean := scan.Clean(e.source)
-	if e.public == e.Name {
-		return clean
-	}
-	return clean.Update(func(raw.Value) raw.Value { return raw.String(e.public) }, "name")
+// relist lists under ids of our own, unless needless says so by the time it is
+// this request's turn.
+func relist(c *msgContext, r *request, list *catalog.List, needless func() bool) error {
+	return listFailed(c.inOrder(&c.conn.listing, maxHeld, func(ctx context.Context) error {
+		err := enrol(ctx, c, r)
+		// A change that is announced meanwhile costs one more try. A server that
+		// announces one at every list gains nothing that silence would not give it.
+		for try, epoch := 0, -1; try < 2 && epoch != list.Epoch && err == nil && !needless() && !r.done; try++ {
+			var entries []*catalog.Entry
+			epoch = list.Epoch
+			if c.wait(func() { entries, err = list.Fetch(ctx, c.conn.client.With(r.meta)) }); err == nil {
+				list.Store(entries, epoch, true)
+				c.ledger.unannounced = true // so that the host hears of any difference
+				err = record(c, entries)
+			}
+		}
+		return err
+	}))
 }
 
-// instructionsOf returns nil if an opening has none.
-func instructionsOf(opening raw.Object) *entry {
-	v := opening.Get("instructions")
-	if !v.Given() || string(v) == `""` {
-		return nil
+func listFailed(err error) error {
+	if failure := client.Answered(err); failure != nil {
+		return wire.Refuse("list_failed", "The server's descriptors could not be checked: asked to list them, %v.", failure)
 	}
-	return newEntry(KindInstructions, "", v)
+	return err
 }
 
-// screenInstructions takes out instructions that are not approved.
-func screenInstructions(t *turn, r *request, res *result) error {
-	if r.Method != "initialize" && r.Method != "server/discover" {
-		return nil
+// record deals with the entries that are not pinned: a signature or policy
+// approves them, or they are put up for review.
+func record(c *msgContext, entries []*catalog.Entry) error {
+	err := storeVerdicts(c, entries)
+	for _, e := range entries {
+		if err != nil {
+			e.Expire() // so that a call lists again, and is not sent to a review that lacks it
+		} else {
+			c.log.withheld(&c.state, e)
+		}
 	}
-	e := instructionsOf(*res)
-	if t.instructions = e; e == nil {
-		return nil
-	}
-	if err := t.refresh(); err != nil {
+	return err
+}
+
+func storeVerdicts(c *msgContext, entries []*catalog.Entry) error {
+	if err := judgeListed(c, entries); err != nil {
 		return err
 	}
-	if err := t.ensureEnrolled(r); err != nil {
-		if t.dead != nil || !t.loaded {
+	scanAhead(c, entries)
+	if err := refresh(c); err != nil {
+		return err
+	}
+	approved, held := c.state.Unpinned(entries)
+	for by, descriptors := range approved {
+		if err := c.callLedger(func() error { return c.Ledger.Approve(descriptors, by) }); err != nil {
 			return err
 		}
-		// The connection is worth more than its instructions. The first list tries again.
-		why := refusalOf(listFailed(err))
-		t.logRequest(r, Changed, why.reason, "The server's instructions were left out, as it could not be enrolled. "+why.message)
-		res.Set("instructions", nil)
-		return nil
 	}
-	if err := t.record([]*entry{e}); err != nil {
-		return err
+	if len(held) > 0 {
+		if err := c.callLedger(func() error { return c.Ledger.Hold(held) }); err != nil {
+			return err
+		}
 	}
-	if res.Set("instructions", e.shown()); t.withheld(e) != "" {
-		res.Set("instructions", nil)
-	}
-	return nil
+	return refresh(c)
+}
+
+// A shownList is what the host knows of one list.
+type shownList struct {
+	fingerprint uint64 // 0 before it has listed
+	changed     bool   // it is due a list_changed
 }
 
 // announce tells the host of the lists that have changed for it.
-func (t *turn) announce() {
-	reread := t.reread && t.loaded && t.Enrolled // until then nothing is held, only not yet pinned
-	t.reread = t.reread && !reread
-	if reread && t.releaseResources() {
-		t.shelves[KindTemplate].owed = true // one notification stands for both lists
+func announce(c *msgContext) {
+	cat := c.conn.catalog
+	due := c.ledger.unannounced && c.ledger.loaded && c.state.Enrolled // until then nothing is held, only not yet pinned
+	if held := len(cat.Held); due {
+		c.ledger.unannounced = false
+		if maps.DeleteFunc(cat.Held, func(_ string, e *catalog.Entry) bool { return c.state.Withheld(e) == "" }); len(cat.Held) < held {
+			c.shown[KindTemplate].changed = true // one notification stands for both lists
+		}
 	}
-	for _, k := range listKinds {
-		s := t.shelves[k.kind]
-		if reread && len(s.live) > 0 {
-			now := t.fingerprint(s)
-			s.owed, s.told = s.owed || s.told != 0 && s.told != now, now
-			for _, e := range s.live {
-				t.logWithheld(e)
+	for _, list := range cat.Lists {
+		shown := c.shown[list.Kind]
+		if due && len(list.Live) > 0 {
+			now := list.Fingerprint(c.state.Withheld)
+			shown.changed, shown.fingerprint = shown.changed || shown.fingerprint != 0 && shown.fingerprint != now, now
+			for _, e := range list.Live {
+				c.log.withheld(&c.state, e)
 			}
 		}
-		if s.owed && t.dead == nil && t.changes.Allow() {
-			s.owed = false
-			t.broadcast(wire.Request(nil, k.changed(), nil))
+		if shown.changed && (c.conn.dead == nil || c.Restart) && c.limits.changes.Allow() {
+			shown.changed = false
+			broadcast(c, wire.Request(nil, list.Changed(), nil))
 		}
 	}
 }

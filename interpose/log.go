@@ -5,52 +5,80 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/decide"
 )
 
-// qualified is a tool's one name in policy, logs and reports.
-func (f *filter) qualified(tool string) string { return f.Settings.Name + "__" + clip(tool) }
+// A logger words events, and keeps those that can repeat from flooding the log.
+type logger struct {
+	write    func(Event)
+	server   string
+	limits   map[string]*rate.Limiter // by reason
+	noted    map[string]bool          // by reason; nil if no such facts are wanted
+	verdicts map[string]string        // the reasons last logged, by digest
+}
+
+func newLogger(o *Options) logger {
+	return logger{o.Log, o.Settings.Name, map[string]*rate.Limiter{}, map[string]bool{}, map[string]string{}}
+}
+
+// qualified is a tool's one name in logs and reports, and "" for anything else.
+func (l *logger) qualified(e *catalog.Entry) string {
+	if e == nil || e.Kind != KindTool {
+		return ""
+	}
+	return l.server + "__" + clip(e.Name)
+}
 
 // clip keeps a name that someone else wrote from filling the log.
 func clip(name string) string { return strings.ToValidUTF8(name[:min(len(name), 256)], "") }
 
-func (f *filter) logRequest(r *request, verdict Verdict, reason, message string) {
-	e := Event{Verdict: verdict, Reason: reason, Method: clip(r.Method), Arguments: r.arguments, Message: message}
-	if r.target != nil && r.target.Kind == KindTool {
-		e.Tool = f.qualified(r.target.Name)
-	}
-	f.Log(e)
+func (l *logger) request(r *request, verdict Verdict, reason, message string) {
+	l.write(Event{verdict, reason, clip(r.Method), l.qualified(r.call.target), r.call.arguments, message})
 }
 
-// logNoise logs what a peer can repeat at will, so that a flood cannot use up
-// the server's share of the log.
-func (f *filter) logNoise(verdict Verdict, reason, method, message string) {
-	limit := f.noise[reason]
-	if limit == nil {
-		limit = rate.NewLimiter(rate.Every(10*time.Second), 10)
-		f.noise[reason] = limit
+// note logs what a peer can repeat at will, so that a flood cannot use up the
+// server's share of the log.
+func (l *logger) note(verdict Verdict, reason, method, message string) {
+	if l.limits[reason] == nil {
+		l.limits[reason] = rate.NewLimiter(rate.Every(10*time.Second), 10)
 	}
-	if limit.Allow() {
-		f.Log(Event{Verdict: verdict, Reason: reason, Method: clip(method), Message: message})
+	if l.limits[reason].Allow() {
+		l.write(Event{Verdict: verdict, Reason: reason, Method: clip(method), Message: message})
 	}
 }
 
-// noteOnce logs a fact about a host's link, for the report.
-func (f *filter) noteOnce(reason, method, message string) {
-	if !f.notedOnce[reason] && !f.inspecting {
-		f.notedOnce[reason] = true
-		f.Log(Event{Verdict: Noted, Reason: reason, Method: method, Message: message})
+// failure is note for a refusal, and does nothing for nil.
+func (l *logger) failure(verdict Verdict, method string, err error) {
+	if err != nil {
+		l.note(verdict, refusalOf(err).Reason, method, refusalOf(err).Message)
 	}
 }
 
-// noteRevision waits for an answer, since a host may probe in one era and settle in the other.
-func noteRevision(t *turn, _ *request, _ *result) error {
-	if t.revision != "" {
-		t.noteOnce("revision", "", t.revision)
+// once logs a fact about a host's link, for the report.
+func (l *logger) once(reason, method, fact string) {
+	if l.noted != nil && !l.noted[reason] {
+		l.noted[reason] = true
+		l.write(Event{Verdict: Noted, Reason: reason, Method: method, Message: fact})
 	}
-	return nil
 }
 
-func (f *filter) logDropped(method string, err error) {
-	why := refusalOf(err)
-	f.logNoise(Dropped, why.reason, method, why.message)
+// withheld logs an entry when its verdict changes, not at every list.
+func (l *logger) withheld(s *decide.State, e *catalog.Entry) {
+	reason := s.Withheld(e)
+	if reason == l.verdicts[e.Digest] || reason == decide.ToolDenied {
+		return
+	}
+	if len(l.verdicts) > catalog.MaxEntries {
+		clear(l.verdicts)
+	}
+	if l.verdicts[e.Digest] = reason; reason == "" {
+		return
+	}
+	event := Event{Verdict: Held, Reason: reason, Tool: l.qualified(e), Message: s.Explain(e, reason).Message}
+	if reason == e.Voucher(s.Trust).Fault {
+		event.Verdict = Alerted
+	}
+	l.write(event)
 }

@@ -4,37 +4,52 @@ import (
 	"slices"
 
 	"stockade/interpose/internal/input"
+	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
 
-// An era is the legacy revisions or the modern one; as a set, it may be both.
-type era int
+// A handler is what is particular to one of the host's methods. The checks that
+// all methods share run around it, from the two lists in requests.go.
+type handler struct {
+	eras      era // that have the method. Real peers mix the legacy revisions freely
+	onRequest func(*msgContext, *request) error
+	onResult  func(*msgContext, *request, *raw.Object) error
 
-const (
-	undecided era = 0
-	legacy    era = 1
-	modern    era = 2
-	either        = legacy | modern
-)
+	usesContent bool // it fetches content for the model: it has labels, meets the policy, and can go in rounds
+	describes   bool // its result holds descriptors, which onResult scans; any other is scanned as data
+	cacheable   bool
+}
 
-// The revisions that are special.
-const (
-	ModernRevision = "2026-07-28" // the only one of its era
-	BatchRevision  = "2025-03-26" // the only one with batches
-)
+// handlers are the requests that a host may make.
+var handlers = map[string]handler{
+	"initialize":      {eras: legacy, onRequest: initialize, onResult: initialized, describes: true},
+	"server/discover": {eras: modern, onResult: discovered, describes: true, cacheable: true},
+	"ping":            {eras: legacy},
 
-// The methods that we know, by who sends them, with the eras that have them.
-// Legacy revisions are not told apart: real peers mix their features freely.
+	"tools/list":               listHandler(KindTool),
+	"prompts/list":             listHandler(KindPrompt),
+	"resources/templates/list": listHandler(KindTemplate),
+	"resources/list":           {eras: either, onResult: screenResources, describes: true, cacheable: true},
+
+	"tools/call":          {eras: either, onRequest: callTool, onResult: toolCalled, usesContent: true},
+	"prompts/get":         {eras: either, onRequest: getPrompt, onResult: releaseContent, usesContent: true},
+	"resources/read":      {eras: either, onRequest: readResource, onResult: releaseContent, usesContent: true, cacheable: true},
+	"completion/complete": {eras: either, onRequest: completeArgument},
+
+	"logging/setLevel":      {eras: legacy, onRequest: keepParams, onResult: keepForReplay},
+	"resources/subscribe":   {eras: legacy, onRequest: keepParams, onResult: keepForReplay},
+	"resources/unsubscribe": {eras: legacy, onRequest: keepParams, onResult: keepForReplay},
+	"subscriptions/listen":  {eras: modern, onRequest: listen},
+
+	"tasks/get":    {eras: either, onRequest: checkTask, onResult: taskPolled},
+	"tasks/cancel": {eras: either, onRequest: checkTask, onResult: releaseTaskStatus},
+	"tasks/result": {eras: legacy, onRequest: checkTask, onResult: taskCollected},
+	"tasks/list":   {eras: legacy, onResult: screenTaskList},
+	"tasks/update": {eras: modern, onRequest: updateTask},
+}
+
+// The other methods that we know, by who sends them, with the eras that have them.
 var (
-	hostRequests = map[string]era{
-		"initialize": legacy, "ping": legacy, "logging/setLevel": legacy,
-		"resources/subscribe": legacy, "resources/unsubscribe": legacy,
-		"tasks/result": legacy, "tasks/list": legacy,
-		"server/discover": modern, "subscriptions/listen": modern, "tasks/update": modern,
-		"tools/list": either, "tools/call": either, "prompts/list": either, "prompts/get": either,
-		"resources/list": either, "resources/templates/list": either, "resources/read": either,
-		"completion/complete": either, "tasks/get": either, "tasks/cancel": either,
-	}
 	hostNotifications = map[string]era{
 		"notifications/initialized": legacy, "notifications/roots/list_changed": legacy,
 		"notifications/progress": legacy, "notifications/tasks/status": legacy,
@@ -53,20 +68,17 @@ var (
 	}
 )
 
-// checkMethod passes a method that its table has for the era. --allow-method
-// admits only what no table knows, so that it cannot lead round a guard.
-func (f *filter) checkMethod(table map[string]era, method string, in era) error {
-	known := hostRequests[method]|hostNotifications[method]|serverRequests[method]|serverNotifications[method] != 0
+// checkMethod passes a method if the eras that have it include the one at hand.
+// --allow-method admits only what no table knows, so that it cannot lead round a guard.
+func (l *link) checkMethod(method string, has, in era) error {
+	why := "That method is unknown, so it cannot be checked. The allow_method setting lists the exceptions."
 	switch {
-	case table[method]&in != 0, !known && in != undecided && slices.Contains(f.Settings.AllowMethod, method):
+	case has&in != 0:
 		return nil
-	case known:
-		return &refusal{reason: "method_not_found", message: "That method does not exist in this direction and revision.", code: wire.CodeNoMethod}
+	case handlers[method].eras|hostNotifications[method]|serverRequests[method]|serverNotifications[method] != 0:
+		why = "That method does not exist in this direction and revision."
+	case in != undecided && slices.Contains(l.settings.AllowMethod, method):
+		return nil
 	}
-	return &refusal{reason: "method_not_found", message: "That method is unknown, so it cannot be checked. The allow_method setting lists the exceptions.", code: wire.CodeNoMethod}
-}
-
-// multiRound reports whether a method may be answered with input_required.
-func multiRound(method string) bool {
-	return method == "tools/call" || method == "prompts/get" || method == "resources/read"
+	return &wire.Refusal{Reason: "method_not_found", Message: why, Code: wire.CodeNoMethod}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"time"
 
+	"stockade/interpose/internal/client"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/seal"
 	"stockade/interpose/internal/wire"
@@ -23,12 +24,12 @@ type state struct {
 	Asked    asks      `json:"asked,omitempty"`
 	Answered raw.Value `json:"answered,omitempty"` // by our sampling endpoint
 	Prompted *Need     `json:"prompted,omitempty"` // set if the round is our own question
+	Approved Need      `json:"approved,omitzero"`  // in our earlier rounds
 }
 
 // A round is where a request stands in its series of retries.
 type round struct {
 	number  int
-	target  string // the name or URI, as the server knows it
 	nonces  []string
 	expires time.Time
 	// Set if the retry answers our own question.
@@ -37,58 +38,52 @@ type round struct {
 }
 
 // loadSealer asks each time, since a repaired ledger has a new key.
-func (t *turn) loadSealer() (s *seal.Sealer, err error) {
-	err = t.consult(func() error {
-		key, err := t.Ledger.SealingKey()
-		if err == nil {
-			s, err = seal.New(key)
-		}
-		return err
-	})
-	return s, err
+func loadSealer(c *msgContext) (*seal.Sealer, error) {
+	key, err := waitFor(c, c.Ledger.SealingKey)
+	if err != nil {
+		return nil, ledgerRefusal(err)
+	}
+	return seal.New(key)
 }
 
 // binding is the digest of all that must be the same in a retry.
-func (f *filter) binding(r *request) string {
-	return raw.Strings([]string{f.Settings.Name, f.Program, f.Principal, r.Method, r.round.target, r.arguments}).Digest()
+func binding(c *msgContext, r *request) string {
+	return raw.Strings([]string{c.Settings.Name, c.Program, c.Principal, r.Method, r.call.name, r.call.arguments}).Digest()
 }
 
 // openState checks a retry's state and answers, and gives the server back its
 // own state. Nothing is spent yet.
-func openState(t *turn, r *request) error {
+func openState(c *msgContext, r *request) error {
 	sealed, responses := r.Body.Get("requestState"), r.Body.Get("inputResponses")
-	if r.round.target = r.Body.Get("uri").Text(); r.target != nil {
-		r.round.target = r.target.Name
-	}
 	if !sealed.Given() {
-		if r.Method == "tasks/update" {
+		if r.Method == "tasks/update" { // which has matched them to its task
 			return nil
 		}
-		_, err := t.acceptResponses(responses, nil) // nobody asked
+		_, err := acceptResponses(c, responses, nil) // nobody asked
 		return err
 	}
-	if !r.modern || !multiRound(r.Method) {
-		return badParams("state_mismatch", "This request cannot carry a requestState.")
+	if !r.modern || !r.usesContent {
+		return wire.BadParams("state_mismatch", "This request cannot carry a requestState.")
 	}
-	sealer, err := t.loadSealer()
+	sealer, err := loadSealer(c)
 	if err != nil {
 		return err
 	}
 	var s state
 	if err := sealer.Open(sealed.Text(), &s); err != nil {
-		return badParams("state_invalid", "The requestState was refused: "+err.Error()+".")
+		return wire.BadParams("state_invalid", "The requestState was refused: "+err.Error()+".")
 	}
-	if s.Binding != t.binding(r) {
-		return badParams("state_mismatch", "The requestState was issued for another server, method, name, arguments or user. Make the request again from the start.")
+	if s.Binding != binding(c, r) {
+		return wire.BadParams("state_mismatch", "The requestState was issued for another server, method, name, arguments or user. Make the request again from the start.")
 	}
-	accepted, err := t.acceptResponses(responses, s.Asked)
+	accepted, err := acceptResponses(c, responses, s.Asked)
 	if err != nil {
 		return err
 	}
 	r.round.number, r.round.nonces, r.round.expires = s.Round, []string{s.Nonce}, s.Expires
 	r.Body.Set("requestState", s.Server)
 	if s.Prompted != nil {
-		r.round.prompted, r.round.choice = s.Prompted, accepted.Get(promptKey)
+		r.round.prompted, r.round.choice, r.call.approved = s.Prompted, accepted.Get(promptKey), s.Approved
 		r.Body.Set("inputResponses", nil)
 	} else if accepted = append(accepted, s.Answered.Object()...); len(accepted) > 0 {
 		r.Body.Set("inputResponses", accepted.Value())
@@ -97,61 +92,59 @@ func openState(t *turn, r *request) error {
 }
 
 // spendNonces lets an answer through once, among all supervisors.
-func spendNonces(t *turn, r *request) error {
-	if len(r.round.nonces) == 0 {
-		return nil
-	}
-	return t.consult(func() error { return t.Ledger.Spend(r.round.expires, r.round.nonces...) })
+func spendNonces(c *msgContext, r *request) error {
+	nonces := r.round.nonces
+	r.round.nonces = nil
+	return c.callLedger(func() error { return c.Ledger.Spend(r.round.expires, nonces...) })
 }
 
 // sealState is the MRTR carrier of input requests.
-func sealState(t *turn, r *request, res *result) error {
+func sealState(c *msgContext, r *request, res *raw.Object) error {
 	if !res.Get("resultType").Is("input_required") {
 		return nil
 	}
-	s := state{Binding: t.binding(r), Round: r.round.number + 1}
+	s := state{Binding: binding(c, r), Round: r.round.number + 1}
 	if theirs := res.Get("requestState"); theirs.IsString() {
 		s.Server = theirs
 	} else if theirs.Given() || !res.Get("inputRequests").Given() {
-		return badResult("it needs inputRequests, or a requestState that is a string")
+		return wire.BadResult("it needs inputRequests, or a requestState that is a string")
 	}
 	if s.Round > maxRounds {
-		return &refusal{reason: "too_many_rounds", message: "The server has asked for input more than 32 times in one request."}
+		return wire.Refuse("too_many_rounds", "The server has asked for input more than 32 times in one request.")
 	}
-	asked, answers, err := t.screenInputs(res, r.capabilities, nil)
+	asked, answers, err := screenInputs(c, res, r.capabilities, nil)
 	if err != nil || r.done {
 		return err
 	}
 	if s.Asked = asked; answers != nil {
 		if s.Answered = answers.Value(); len(asked) == 0 {
-			t.retry(r, s)
-			return nil
+			return retry(c, r, s)
 		}
 	}
-	sealed, err := t.seal(s)
-	res.Set("requestState", sealed)
+	ours, err := sealed(c, s)
+	res.Set("requestState", ours)
 	return err
 }
 
-func (t *turn) seal(s state) (raw.Value, error) {
-	sealer, err := t.loadSealer()
+func sealed(c *msgContext, s state) (raw.Value, error) {
+	sealer, err := loadSealer(c)
 	if err != nil {
 		return nil, err
 	}
-	var now time.Time
-	if err := t.consult(func() (err error) { now, err = t.Ledger.Now(); return err }); err != nil {
-		return nil, err
+	now, err := waitFor(c, c.Ledger.Now)
+	if err != nil {
+		return nil, ledgerRefusal(err)
 	}
-	s.Nonce, s.Expires = rand.Text(), now.Add(t.Settings.StateTTL)
+	s.Nonce, s.Expires = rand.Text(), now.Add(c.Settings.StateTTL)
 	sealed, err := sealer.Close(s)
 	return raw.String(sealed), err
 }
 
 // retry goes round again without the host, which has nothing to answer.
-func (t *turn) retry(r *request, s state) {
-	r.ID, r.round.number = ownID(), s.Round
+func retry(c *msgContext, r *request, s state) error {
+	r.ID, r.round.number = client.NewID(), s.Round
 	r.sentAs = wire.KeyOf(r.ID)
 	r.Body.Set("requestState", s.Server)
 	r.Body.Set("inputResponses", s.Answered)
-	t.send(r)
+	return forward(c, r)
 }

@@ -3,119 +3,124 @@ package interpose
 import (
 	"cmp"
 	"context"
-	"time"
 
+	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/wire"
 )
 
-func (t *turn) hostNotification(m *wire.Message) {
+func hostNotification(c *msgContext, m *wire.Message) {
 	if m.Method == "notifications/cancelled" {
-		t.cancelRequest(m)
+		hostCancels(c, m)
 		return
 	}
-	waited := t.awaitHandshake(maxHandshake) // which may settle the era
-	switch err := cmp.Or(waited, t.checkBatch(), t.checkMethod(hostNotifications, m.Method, t.era)); {
+	waited := awaitHandshake(c, maxHandshake) // which may settle the era
+	switch err := cmp.Or(waited, checkBatch(c), c.link.checkMethod(m.Method, hostNotifications[m.Method], c.link.era)); {
 	case err != nil:
-		t.logDropped(m.Method, err)
+		c.log.failure(Dropped, m.Method, err)
 	case m.Method == "notifications/initialized":
-		t.completeHandshake(m)
+		c.current.completeHandshake(m)
 	default:
-		t.tellServer(m)
+		c.current.out.Add(m.Line(), c.from)
 	}
 }
 
-func (t *turn) serverNotification(m *wire.Message) {
-	changed := t.noteChange(m.Method)
-	limit := t.changes
+func hostCancels(c *msgContext, m *wire.Message) {
+	r := c.open.byID[wire.KeyOf(m.Body.Get("requestId"))]
+	if r == nil {
+		return
+	}
+	if r.atServer() {
+		m.Body.Set("requestId", r.ID)
+		r.conn.out.Add(m.Line(), c.from)
+	}
+	finish(c, r, nil)
+}
+
+func serverNotification(c *msgContext, m *wire.Message) {
+	var shown *shownList
+	for _, list := range c.conn.catalog.Lists {
+		if list.Changed() == m.Method {
+			list.Epoch++ // so that the next call lists again, whether or not the host is told
+			shown = c.shown[list.Kind]
+		}
+	}
+	limit := c.limits.changes
 	switch m.Method {
 	case "notifications/message":
-		limit = t.logs
-		t.noteOnce("logging_used", m.Method, "")
+		limit = c.limits.logs
+		c.log.once("logging_used", m.Method, "")
 	case "notifications/progress":
-		limit = t.progressNotes
+		limit = c.limits.progress
 	case "notifications/cancelled", "notifications/subscriptions/acknowledged":
 		limit = nil // each needs an open request
 	}
 	if limit != nil && !limit.Allow() {
-		if changed != nil {
-			changed.owed = true // late, but not lost
+		if shown != nil {
+			shown.changed = true // late, but not lost
 		}
-		t.logNoise(Dropped, "notification_flood", m.Method, "The server sends more than 200 notifications a second. The excess is not passed on.")
+		c.log.note(Dropped, "notification_flood", m.Method, "The server sends more than 200 notifications a second. The excess is not passed on.")
 		return
 	}
-	if t.revision != "" && t.handshake.busy() { // we are holding the answer that it follows
-		_ = t.awaitHandshake(maxHeld)
+	if c.link.revision != "" && c.link.handshake.busy() { // we are holding the answer that it follows
+		_ = awaitHandshake(c, maxHeld)
 	}
-	if t.era == undecided && m.Method != "notifications/message" {
+	if c.link.era == undecided && m.Method != "notifications/message" {
 		return // no host is listening yet
 	}
-	err := cmp.Or(t.checkBatch(), t.checkMethod(serverNotifications, m.Method, cmp.Or(t.era, legacy)))
-	if err == nil {
-		err = t.judgeChange(m.Method, m.Body)
+	err := cmp.Or(checkBatch(c), c.link.checkMethod(m.Method, serverNotifications[m.Method], cmp.Or(c.link.era, legacy)))
+	if err == nil && shown != nil && c.Policy != nil { // which may keep a change from the host
+		_, err = judge(c, policyInput(c, m.Method, m.Body.Value(), nil))
 	}
 	if err == nil {
-		err = t.passNotification(m)
+		err = passNotification(c, m)
 	}
-	if err != nil {
-		t.logDropped(m.Method, err)
-	}
+	c.log.failure(Dropped, m.Method, err)
 }
 
-// noteChange makes the next call list again, whether or not the host is told.
-func (t *turn) noteChange(method string) *shelf {
-	for _, s := range t.shelves {
-		if s.changed() == method {
-			s.epoch++
-			return s
-		}
-	}
-	return nil
-}
-
-func (t *turn) passNotification(m *wire.Message) error {
+func passNotification(c *msgContext, m *wire.Message) error {
 	switch {
 	case m.Method == "notifications/cancelled":
-		t.serverCancels(m)
+		serverCancels(c, m)
 	case m.Method == "notifications/progress":
 		// Or it is late: after a cancellation, or after an answer that is still being judged.
-		if r := t.tokens[wire.KeyOf(m.Body.Get("progressToken"))]; r == runningTask || r != nil && t.atServer(r) {
-			t.tellHost(m)
+		if r := c.open.byToken[wire.KeyOf(m.Body.Get("progressToken"))]; r == runningTask || r != nil && r.atServer() {
+			c.tellHost(m)
 		}
 	case m.Method == "notifications/tasks/status":
-		return t.passTaskStatus(m)
-	case t.era == modern && m.Method != "notifications/message" && serverNotifications[m.Method] != 0:
-		return t.publish(m)
+		return passTaskStatus(c, m)
+	case c.link.era == modern && m.Method != "notifications/message" && serverNotifications[m.Method] != 0:
+		return publish(c, m)
 	default:
-		t.tellHost(m)
+		c.tellHost(m)
 	}
 	return nil
 }
 
 // passTaskStatus passes a legacy task's news in order. It can come before the task
 // is bound to its tool, so it carries the labels of the whole server.
-func (t *turn) passTaskStatus(m *wire.Message) error {
-	return t.inOrder(&t.taskNews, time.Now(), func(context.Context) error {
-		if err := t.scanData(&request{Message: m}, m); err != nil {
+func passTaskStatus(c *msgContext, m *wire.Message) error {
+	return c.inOrder(&c.conn.taskNews, maxHeld, func(context.Context) error {
+		if err := scanData(c, &request{Message: m}, m); err != nil {
 			return err
 		}
-		if err := t.releaseStatus(m.Body, Labels(t.Settings, "")); err != nil {
+		if err := releaseStatus(c, m.Body, decide.Labels(&c.Settings, "")); err != nil {
 			return err
 		}
-		t.tellHost(m)
+		c.tellHost(m)
 		return nil
 	})
 }
 
 // serverCancels withdraws a legacy server's request, or ends a modern listen.
-func (t *turn) serverCancels(m *wire.Message) {
-	key := wire.KeyOf(m.Body.Get("requestId"))
-	if q := t.asked[key]; q != nil && q.ours == nil {
-		if q.sent {
-			t.tellHost(m)
+func serverCancels(c *msgContext, m *wire.Message) {
+	id := m.Body.Get("requestId")
+	if q := c.asked[wire.KeyOf(c.conn.hostID(id))]; q != nil && q.ours == nil {
+		if m.Body.Set("requestId", q.hostID); q.sent {
+			c.tellHost(m)
 		}
-		t.settle(q, nil)
-	} else if r := t.sent[key]; r != nil && r.listen != nil {
-		t.tellHost(m)
-		t.finish(r, r.listen.end(r)) // hosts may wait for either
+		settle(c, q, nil)
+	} else if r := c.conn.sent[wire.KeyOf(id)]; r != nil && r.listen != nil {
+		c.tellHost(m)
+		finish(c, r, r.listen.end(r)) // hosts may wait for either
 	}
 }

@@ -262,12 +262,3 @@ func TestPagesMayOverlapButNotDisagree(t *testing.T) {
 	r.calls("echo")
 	r.refused(r.own("tools/call", `"name":"other"`), "name_duplicate")
 }
-
-func TestAStrangerClaimsNoNames(t *testing.T) {
-	t.Parallel()
-	f, standing := newFilter(setup{}.build(t, nil)), Standing{Approved: map[Pin]Approver{{Kind: KindTool, Name: "echo"}: ByFirstUse}}
-	own := f.claims(standing)
-	if standing.Stranger = true; len(own) != 1 || f.claims(standing) != nil {
-		t.Fatalf("the server claims %v, and a stranger %v", own, f.claims(standing))
-	}
-}

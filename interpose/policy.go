@@ -1,14 +1,18 @@
 package interpose
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
+	"stockade/interpose/internal/wire"
 )
 
 // A Policy is the user's and the administrator's own rules. It is asked after
@@ -68,11 +72,7 @@ func (d Decision) refusal() error {
 	if !d.Denied() {
 		return nil
 	}
-	why := "No rule allows it."
-	if len(d.Deny) > 0 {
-		why = sentences(d.Deny)
-	}
-	return &refusal{reason: policyDenied, message: strings.TrimSpace("Refused by policy. " + why + " " + d.Help)}
+	return wire.Refuse(decide.PolicyDenied, "%s", strings.TrimSpace("Refused by policy. "+cmp.Or(sentences(d.Deny), "No rule allows it.")+" "+d.Help))
 }
 
 func sentences(messages []string) string {
@@ -83,122 +83,83 @@ func sentences(messages []string) string {
 	return strings.Join(text, " ")
 }
 
-func (f *filter) policyInput(method string, params raw.Value, tool *entry) PolicyInput {
-	in := PolicyInput{Method: method, Params: []byte(params), Principal: f.Principal, Server: f.Settings.Name, Scope: f.Settings.Scope,
-		Labels: Labels(f.Settings, ""), Taint: f.taint()}
+func policyInput(c *msgContext, method string, params raw.Value, tool *catalog.Entry) PolicyInput {
+	in := PolicyInput{Method: method, Params: []byte(params), Principal: c.Principal, Server: c.Settings.Name, Scope: c.Settings.Scope,
+		Labels: decide.Labels(&c.Settings, ""), Taint: c.state.Taint(time.Now())}
 	if tool != nil && tool.Kind == KindTool {
-		in.Tool, in.QualifiedName, in.Labels = tool.Name, f.Settings.Name+"__"+tool.Name, Labels(f.Settings, tool.Name)
+		in.Tool, in.QualifiedName, in.Labels = tool.Name, c.Settings.Name+"__"+tool.Name, decide.Labels(&c.Settings, tool.Name)
 	}
 	return in
 }
 
-func (t *turn) judge(in PolicyInput) (d Decision, err error) {
-	t.unlocked(func() { d, err = t.Policy.Judge(t.ctx, in) })
-	if err != nil {
+// judge returns the policy's decision, with its refusal if it denies.
+func judge(c *msgContext, in PolicyInput) (d Decision, err error) {
+	if c.unlocked(func() { d, err = c.Policy.Judge(c.ctx, in) }); err != nil {
 		// The cause can quote the input, so it goes to the log and not to the model.
-		t.logNoise(Refused, "policy_error", in.Method, err.Error())
-		return d, &refusal{reason: "policy_error", message: fmt.Sprintf("The policy could not be evaluated, so this was refused. Ask the user to run `stockade log --server %s` in a terminal.", t.Settings.Name)}
+		c.log.note(Refused, "policy_error", in.Method, err.Error())
+		return Decision{}, wire.Refuse("policy_error", "The policy could not be evaluated, so this was refused. Ask the user to run `stockade log --server %s` in a terminal.", c.Settings.Name)
 	}
-	return d, nil
+	return d, d.refusal()
 }
 
 // applyPolicy judges a call, a resource read or a prompt.
-func applyPolicy(t *turn, r *request) error {
-	if !multiRound(r.Method) {
-		return nil
-	}
-	if r.labels = Labels(t.Settings, ""); r.Method == "tools/call" {
-		r.labels = Labels(t.Settings, r.target.Name)
-	}
-	if t.Policy == nil {
-		return nil
-	}
-	if err := t.refresh(); err != nil {
-		return err
-	}
-	in := t.policyInput(r.Method, r.Body.Value(), r.target)
-	if r.Method == "tools/call" && t.Policy.Counts() {
-		if err := t.count(r, &in); err != nil {
-			return err
+func applyPolicy(c *msgContext, r *request) (err error) {
+	call := &r.call
+	in := policyInput(c, r.Method, r.Body.Value(), call.target)
+	if r.Method == "tools/call" && c.Policy.Counts() {
+		// A call is added before it is judged, so that calls which race cannot all slip
+		// under a limit. It counts once: in its first round, if it is then sent.
+		add := 0
+		if r.round.number == 0 && !call.counted {
+			add = 1
 		}
+		if in.Calls, err = waitFor(c, func() (Calls, error) { return c.Ledger.Count(c.Principal, in.Tool, add) }); err != nil {
+			return ledgerRefusal(err)
+		}
+		call.counted = call.counted || add > 0
 	}
-	d, err := t.judge(in)
-	if err != nil {
-		return err
-	}
-	if r.labels = sortedSet(append(r.labels, d.Labels...)); len(d.Ask) > 0 {
-		r.needs.Why = append(r.needs.Why, sentences(d.Ask))
-	}
-	return d.refusal()
-}
-
-// count adds the call before it is judged, so that calls which race cannot all
-// slip under a limit. One that is then not sent is taken off again.
-func (t *turn) count(r *request, in *PolicyInput) error {
-	add := 1
-	if r.round.number > 0 { // it was counted in its first round
-		add = 0
-	}
-	err := t.consult(func() (err error) {
-		in.Calls, err = t.Ledger.Count(t.Principal, in.Tool, add)
-		return err
-	})
-	r.counted = err == nil && add > 0
+	d, err := judge(c, in)
+	call.judged, call.policyAsks, call.labels = in.Taint, sentences(d.Ask), append(call.labels, d.Labels...)
+	slices.Sort(call.labels)
+	call.labels = slices.Compact(call.labels)
 	return err
 }
 
-func (t *turn) uncount(r *request) {
-	if r.counted {
-		r.counted = false
-		_ = t.consult(func() error { // a count that stays is only stricter
-			_, err := t.Ledger.Count(t.Principal, r.target.Name, -1)
-			return err
-		})
+func uncount(c *msgContext, r *request) {
+	if r.call.counted {
+		c.wait(func() { _, _ = c.Ledger.Count(c.Principal, r.call.name, -1) }) // a count that stays is only stricter
 	}
 }
 
 // judgeListed asks the policy about each tool of a list.
-func (t *turn) judgeListed(entries []*entry) error {
+func judgeListed(c *msgContext, entries []*catalog.Entry) error {
 	for _, e := range entries {
-		if t.Policy == nil || e.Kind != KindTool || e.listed != nil {
+		if c.Policy == nil || e.Kind != KindTool || e.Policy != nil {
 			continue
 		}
-		in := t.policyInput("tools/list", e.source, e)
-		in.Taint = Taint{[]string{}, []string{}} // a list must not change with what was called
-		d, err := t.judge(in)
-		if err != nil {
+		in := policyInput(c, "tools/list", e.Source, e)
+		in.Taint = Taint{Untrusted: []string{}, Sensitive: []string{}} // a list must not change with what was called
+		d, err := judge(c, in)
+		if err != nil && !d.Denied() {
 			return err
 		}
-		e.listed = &d
+		e.Policy = &catalog.PolicyVerdict{Refusal: err, Denied: len(d.Deny) > 0}
 	}
 	return nil
 }
 
 // judgeInput lets the policy refuse what the server asks. An elicitation goes
 // to a person anyway; for the others, asking one is refusing.
-func judgeInput(t *turn, in *inputRequest) error {
-	if t.Policy == nil {
+func judgeInput(c *msgContext, in *inputRequest) error {
+	if c.Policy == nil {
 		return nil
 	}
-	d, err := t.judge(t.policyInput(in.Method, in.Params.Value(), nil))
-	if err != nil {
+	if err := refresh(c); err != nil {
 		return err
 	}
+	d, err := judge(c, policyInput(c, in.Method, in.Params.Value(), nil))
 	if in.Method != input.Elicit {
 		d.Deny = slices.Concat(d.Deny, d.Ask)
 	}
-	return d.refusal()
-}
-
-// judgeChange lets the policy keep a list change from the host. The next call
-// still lists again.
-func (t *turn) judgeChange(method string, params raw.Object) error {
-	if _, isChange := topics[method]; !isChange || t.Policy == nil {
-		return nil
-	}
-	d, err := t.judge(t.policyInput(method, params.Value(), nil))
-	if err != nil {
-		return err
-	}
-	return d.refusal()
+	return cmp.Or(d.refusal(), err)
 }

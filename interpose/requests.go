@@ -2,194 +2,217 @@ package interpose
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
 
-const (
-	maxOpen = 8192
-	// maxHeld is the longest that a request waits for us. Hosts give up at 30 s.
-	maxHeld = 25 * time.Second
-)
+const maxOpen = 8192
 
-// requests are the host's requests that have not been answered.
-type requests struct {
-	open    map[wire.Key]*request // by the host's id
-	sent    map[wire.Key]*request // by the id that the server was given
-	tokens  map[wire.Key]*request // by progress token
-	listens map[*request]bool
-	own     map[wire.Key]chan ownAnswer
+// openRequests are the host's requests that have not been answered.
+type openRequests struct {
+	byID, byToken map[wire.Key]*request // the host's id, and the progress token
+	listens       map[*request]bool
 }
 
-func newRequests() requests {
-	return requests{map[wire.Key]*request{}, map[wire.Key]*request{}, map[wire.Key]*request{}, map[*request]bool{}, map[wire.Key]chan ownAnswer{}}
-}
+// idle reports whether no request awaits an answer. A listen awaits none.
+func (o *openRequests) idle() bool { return len(o.byID) == len(o.listens) }
 
-// A request is one of the host's, and what the guards have learnt about it.
+// A request is one of the host's, and what has been learnt about it.
 type request struct {
-	*wire.Message           // as the server will get it; its Body goes once it is sent
-	id            raw.Value // the host's
-	key, sentAs   wire.Key  // in open, and in sent
-	batch         *batch
-	arrived       time.Time
-	token         wire.Key
-	done          bool
-	onDone        func()
+	*wire.Message // as the server will get it; its Body goes once it is sent
+	handler
+	id                 raw.Value // the host's
+	key, sentAs, token wire.Key
+	batch              *batch
+	conn               *connection // nil until it has one
+	arrived            time.Time
+	done               bool
+	onDone             func()
 
 	modern       bool
 	meta         raw.Object // of a modern request: what one of our own needs
 	capabilities raw.Value  // as the server sees them
-	target       *entry     // the tool or prompt
-	arguments    string     // the digest of the host's own
-	brief        raw.Value  // the arguments, for Options.Explain
-	page         page
-	round        round
-	task         taskRef
-	listen       *subscription
-	labels       []Label
-	needs        Need
-	counted      bool // in the ledger, for the policy's rate limits
+	kept         raw.Value  // what is needed of the params when the answer comes
+	epoch        int        // of the list that it asks for, or that its target is in
+
+	call   call
+	round  round
+	task   taskRef
+	listen *subscription
 }
 
-// A result is the body of a successful answer.
-type result = raw.Object
-
-// idle reports whether no request awaits an answer. A listen awaits none.
-func (f *filter) idle() bool { return len(f.open) == len(f.listens) }
-
 // atServer reports whether the server has the request, and has not answered it.
-func (f *filter) atServer(r *request) bool { return f.sent[r.sentAs] == r }
+func (r *request) atServer() bool { return r.conn != nil && r.conn.sent[r.sentAs] == r }
 
-func (t *turn) hostRequest(m *wire.Message) {
-	r := &request{Message: m, id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: t.batch, arrived: time.Now()}
+// requestChecks are what every request passes, in this order, whatever its method.
+// Each passes it, perhaps in a narrower form, or returns the refusal.
+var requestChecks = []func(*msgContext, *request) error{
+	awaitLink,
+	connect,
+	func(c *msgContext, r *request) error { return cmp.Or(checkBatch(c), c.link.admit(r)) },
+	narrowCapabilities,
+	handleRequest,
+	openState,
+}
+
+// resultChecks are what every result passes, in this order.
+var resultChecks = []func(*msgContext, *request, *raw.Object) error{
+	scanResult, // first, as it may respell keys
+	checkShape,
+	handleResult,
+	sealState,
+	screenAddresses,
+	limitCaching,
+}
+
+func handleRequest(c *msgContext, r *request) error {
+	if r.onRequest == nil {
+		return nil
+	}
+	return r.onRequest(c, r)
+}
+
+func handleResult(c *msgContext, r *request, res *raw.Object) error {
+	// It is logged only now, since a host may probe in one era and settle in the other.
+	if c.link.revision != "" {
+		c.log.once("revision", "", c.link.revision)
+	}
+	if r.onResult == nil {
+		return nil
+	}
+	return r.onResult(c, r, res)
+}
+
+func hostRequest(c *msgContext, m *wire.Message) {
+	r := &request{Message: m, handler: handlers[m.Method], id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: c.batch, arrived: time.Now()}
 	m.ID, r.sentAs = r.id, r.key
-	if err := t.admit(r.key); err != nil {
-		t.logRequest(r, Refused, err.reason, err.message)
-		t.reply(wire.Host, t.batch, err.asError(r.id))
+	if why := checkRoom(c, r); why != nil {
+		c.log.request(r, Refused, why.Reason, why.Message)
+		c.batch.reply(c, c.toHost, why.Answer(r.id))
 		return
 	}
-	t.open[r.key] = r
+	c.open.byID[r.key] = r
 	r.batch.hold()
-	for _, guard := range requestGuards {
-		if err := guard(t, r); err != nil || r.done {
-			t.uncount(r)
-			t.refuse(r, err)
+	for _, check := range requestChecks {
+		if err := check(c, r); err != nil || r.done {
+			refuse(c, r, err)
 			return
 		}
 	}
-	if r.target != nil || r.Method == "resources/read" {
-		t.logRequest(r, Allowed, "", "")
+	if err := forward(c, r); err != nil || r.done {
+		uncount(c, r)
+		refuse(c, r, err)
 	}
-	if r.token = wire.KeyOf(r.Body.Get("_meta").Get("progressToken")); r.token != "" {
-		t.tokens[r.token] = r
-	}
-	if t.Explain != nil {
-		r.brief = briefly(r.Body.Get("arguments"))
-	}
-	t.send(r)
 }
 
-func (t *turn) admit(key wire.Key) *refusal {
+func checkRoom(c *msgContext, r *request) *wire.Refusal {
 	switch {
-	case t.dead != nil:
-		return t.dead
-	case t.open[key] != nil:
-		return &refusal{reason: "duplicate_id", message: "A request with this id is still open.", code: wire.CodeInvalid}
-	case len(t.open) >= maxOpen:
-		return &refusal{reason: "too_many_requests", message: "8192 requests are open already. Wait for their answers, or cancel some."}
+	case c.open.byID[r.key] != nil:
+		return wire.Refuse("duplicate_id", "A request with this id is still open.").WithCode(wire.CodeInvalid)
+	case len(c.open.byID) >= maxOpen:
+		return wire.Refuse("too_many_requests", "8192 requests are open already. Wait for their answers, or cancel some.")
 	}
 	return nil
 }
 
-func (t *turn) send(r *request) {
-	t.sent[r.sentAs], t.progress = r, time.Now()
-	t.tellServer(r.Message)
-	if t.Settings.SamplingURL == "" { // or we may have to retry it ourselves
+// forward sends a request that is allowed. The lock is held from the decision to the sending.
+func forward(c *msgContext, r *request) error {
+	if err := authorize(c, r); err != nil || r.done {
+		return err
+	}
+	if r.call.target != nil || r.usesContent {
+		c.log.request(r, Allowed, "", "")
+	}
+	if r.token = wire.KeyOf(r.Body.Get("_meta").Get("progressToken")); r.token != "" {
+		c.open.byToken[r.token] = r
+	}
+	send(c, r)
+	return nil
+}
+
+func send(c *msgContext, r *request) {
+	r.conn.sent[r.sentAs], c.shutdown.progress = r, time.Now()
+	r.conn.out.Add(r.Line(), c.from)
+	if c.Settings.SamplingURL == "" { // or we may have to retry it ourselves
 		*r.Message = *wire.Request(r.ID, r.Method, nil)
 	}
 }
 
-// serverAnswer judges the answer to a request of the host's.
-func (t *turn) serverAnswer(r *request, m *wire.Message) {
-	delete(t.sent, r.sentAs) // a second answer now matches nothing
-	if t.keepListening(r, m) {
+// serverAnswer judges an answer for whoever asked, unless err has refused it already.
+func serverAnswer(c *msgContext, id raw.Value, m *wire.Message, err error) {
+	r := c.conn.sent[wire.KeyOf(id)]
+	if r == nil {
+		if !c.conn.client.Take(id, m, err) { // as is usual after a cancellation
+			c.log.note(Noted, "unmatched_answer", "", "An answer from the server matched no open request, and was not passed on.")
+		}
 		return
 	}
-	var err error
-	if m.Failed {
-		err = t.screenError(r, m)
-	} else {
-		for _, guard := range resultGuards {
-			if err = guard(t, r, &m.Body); err != nil || r.done || t.atServer(r) {
+	c.conn.heard = true
+	delete(c.conn.sent, r.sentAs) // a second answer now matches nothing
+	switch {
+	case err != nil:
+	case keepListening(c, r, m):
+		return
+	case m.Failed:
+		err = screenError(c, r, m)
+	default:
+		for _, check := range resultChecks {
+			if err = check(c, r, &m.Body); err != nil || r.done || r.atServer() {
 				break
 			}
 		}
 	}
-	switch {
-	case err != nil:
-		t.refuse(r, err)
-	case !t.atServer(r): // unless a guard has sent it again
+	if err != nil {
+		refuse(c, r, err)
+	} else if !r.atServer() { // unless we have sent it again
 		m.ID = r.id
-		t.finish(r, m)
+		finish(c, r, m)
 	}
 }
 
-func (t *turn) refuse(r *request, err error) {
-	if !r.done {
-		why := refusalOf(err)
-		t.logRequest(r, Refused, why.reason, why.message)
-		t.finish(r, why.answerTo(r))
+// refuse answers in the form that suits the request, unless it has its answer.
+func refuse(c *msgContext, r *request, err error) {
+	if r.done {
+		return
 	}
+	why := refusalOf(err)
+	c.log.request(r, Refused, why.Reason, why.Message)
+	answer := why.Answer(r.id)
+	if r.Method == "tools/call" && why.Code == 0 {
+		answer = textResult(r, why.Text())
+		answer.Body.Set("isError", raw.True)
+		answer.Body.Put(why.Record(), "_meta", "stockade/refusal")
+	}
+	finish(c, r, answer)
 }
 
 // finish is the only way out for a request, so each gets one answer. That is
 // nil if it was cancelled.
-func (t *turn) finish(r *request, answer *wire.Message) {
+func finish(c *msgContext, r *request, answer *wire.Message) {
 	if r.done {
 		return
 	}
 	r.done = true
-	delete(t.open, r.key)
-	delete(t.sent, r.sentAs)
-	delete(t.listens, r)
-	if t.tokens[r.token] == r {
-		delete(t.tokens, r.token)
+	delete(c.open.byID, r.key)
+	delete(c.open.listens, r)
+	if r.atServer() {
+		delete(r.conn.sent, r.sentAs)
+	}
+	if c.open.byToken[r.token] == r {
+		delete(c.open.byToken, r.token)
 	}
 	if answer != nil {
-		t.reply(wire.Host, r.batch, answer)
+		r.batch.reply(c, c.toHost, answer)
 	}
-	r.batch.release(t)
+	r.batch.release(c)
 	if r.onDone != nil {
 		r.onDone()
 	}
 	select {
-	case t.stirred <- struct{}{}:
+	case c.shutdown.requestFinished <- struct{}{}:
 	default:
-	}
-}
-
-func (t *turn) cancelRequest(m *wire.Message) {
-	r := t.open[wire.KeyOf(m.Body.Get("requestId"))]
-	if r == nil {
-		return
-	}
-	if t.atServer(r) {
-		m.Body.Set("requestId", r.ID)
-		t.tellServer(m)
-	}
-	t.finish(r, nil)
-}
-
-// failAll answers every open request, and all that come later, with why.
-func (t *turn) failAll(why *refusal) {
-	t.abandonOwn(why)
-	for _, r := range t.open {
-		if r.listen != nil && why == stopped {
-			t.finish(r, r.listen.end(r))
-		} else {
-			t.refuse(r, why)
-		}
 	}
 }

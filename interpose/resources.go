@@ -1,107 +1,86 @@
 package interpose
 
 import (
-	"hash/maphash"
-	"maps"
-
+	"stockade/interpose/internal/catalog"
+	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/scan"
+	"stockade/interpose/internal/wire"
 )
 
-// Resources come and go with the user's data, so they are not pinned. Each
-// listing is scanned, and only a poisoned one needs its digest approved.
+func getPrompt(c *msgContext, r *request) error {
+	r.call.arguments, r.call.labels = argumentsOf(r).Exact().Digest(), decide.Labels(&c.Settings, "")
+	return resolveTarget(c, r, KindPrompt, "name")
+}
 
-const maxListedURIs = 100_000
+func readResource(c *msgContext, r *request) error {
+	r.call.name, r.call.labels = r.Body.Get("uri").Text(), decide.Labels(&c.Settings, "")
+	return nil
+}
 
-// screenResources leaves out of a page the poisoned resources.
-func screenResources(t *turn, r *request, res *result) error {
-	if r.Method != "resources/list" {
+// releaseContent gives resources and prompts the labels of their server.
+func releaseContent(c *msgContext, r *request, res *raw.Object) error {
+	if !complete(*res) && !speaks(*res) {
 		return nil
 	}
-	list := res.Get("resources")
-	if list.Given() && !list.IsArray() {
-		return badResult("its list is not an array")
+	return release(c, res, r.call.labels)
+}
+
+func completeArgument(c *msgContext, r *request) error {
+	switch ref := r.Body.Get("ref"); {
+	case ref.Get("type").Is("ref/prompt"):
+		return resolveTarget(c, r, KindPrompt, "ref", "name")
+	case c.conn.catalog.List(KindTemplate).Live[ref.Get("uri").Text()] != nil:
+		return resolveTarget(c, r, KindTemplate, "ref", "uri")
 	}
-	items, at := list.Items(), map[int]*entry{}
-	var suspects []*entry
-	t.unlocked(func() {
-		for i, item := range items {
-			if scan.Strong(scan.Descriptor(item)) != nil {
-				at[i] = newEntry(KindResource, item.Get("uri").Text(), item)
-				suspects = append(suspects, at[i])
+	return nil // the URI may be a plain resource's, which has no descriptor to pin
+}
+
+// screenResources leaves out of a page the poisoned resources. Resources are not
+// pinned: each listing is scanned, and only a poisoned one needs its digest approved.
+func screenResources(c *msgContext, r *request, res *raw.Object) error {
+	list, cat := res.Get("resources"), c.conn.catalog
+	if !list.Given() {
+		return nil
+	}
+	if !list.IsArray() {
+		return wire.BadResult("its list is not an array")
+	}
+	var suspects []*catalog.Entry
+	bySource := map[string]*catalog.Entry{}
+	c.unlocked(func() {
+		list = list.Map(func(item raw.Value) raw.Value {
+			clean := scan.Clean(item)
+			if len(suspects) <= catalog.MaxEntries && scan.Strong(scan.Descriptor(item)) != nil {
+				e := catalog.NewEntry(KindResource, item.Get("uri").Text(), item)
+				suspects, bySource[string(item)], clean = append(suspects, e), e, item
 			}
-			items[i] = scan.Clean(item)
-		}
+			return clean
+		})
 	})
-	if len(suspects) > maxEntries {
-		return listTooLong
+	if len(suspects) > catalog.MaxEntries {
+		return catalog.ErrTooLong
 	}
 	if len(suspects) > 0 {
-		if err := t.ensureEnrolled(r); err != nil { // or there is no review to wait for
+		if err := ensureEnrolled(c, r); err != nil { // or there is no review to wait for
 			return listFailed(err)
 		}
-		if err := t.record(suspects); err != nil {
+		if err := record(c, suspects); err != nil {
 			return err
 		}
 	}
-	if len(t.heldResources) > maxEntries {
-		clear(t.heldResources)
+	if len(cat.Held) > catalog.MaxEntries {
+		clear(cat.Held)
 	}
-	kept := items[:0]
-	for i, item := range items {
-		if e := at[i]; e != nil && t.withheld(e) != "" {
-			t.heldResources[e.Name] = e
-			continue
+	res.Set("resources", list.Map(func(item raw.Value) raw.Value {
+		if e := bySource[string(item)]; e != nil && c.state.Withheld(e) != "" {
+			cat.Held[e.Name] = e
+			return nil
+		} else if e != nil {
+			item = scan.Clean(item)
 		}
-		uri := item.Get("uri").Text()
-		kept = append(kept, item)
-		delete(t.heldResources, uri)
-		if len(t.listedURIs) >= maxListedURIs {
-			clear(t.listedURIs)
-		}
-		t.listedURIs[maphash.String(fingerprintSeed, uri)] = true
-	}
-	if list.Given() {
-		res.Set("resources", raw.Array(kept...))
-	}
+		cat.NoteResource(item.Get("uri").Text())
+		return item
+	}))
 	return nil
-}
-
-// offersResource reports whether the server has listed a URI, or named it as a tool's app.
-func (f *filter) offersResource(uri string) bool {
-	if f.listedURIs[maphash.String(fingerprintSeed, uri)] {
-		return true
-	}
-	for _, e := range f.shelves[KindTool].live {
-		meta := e.source.Get("_meta")
-		if uri == meta.Get("ui", "resourceUri").Text() || uri == meta.Get("ui/resourceUri").Text() {
-			return uri != ""
-		}
-	}
-	return false
-}
-
-// checkResource refuses to read a resource whose latest listing was held.
-func checkResource(t *turn, r *request) error {
-	if r.Method != "resources/read" {
-		return nil
-	}
-	e := t.heldResources[r.Body.Get("uri").Text()]
-	if e == nil {
-		return nil
-	}
-	if err := t.refresh(); err != nil {
-		return err
-	}
-	if reason := t.withheld(e); reason != "" {
-		return t.explain(e, reason)
-	}
-	return nil
-}
-
-// releaseResources lets go of those that are approved by now, and reports whether any was.
-func (f *filter) releaseResources() bool {
-	held := len(f.heldResources)
-	maps.DeleteFunc(f.heldResources, func(_ string, e *entry) bool { return f.withheld(e) == "" })
-	return len(f.heldResources) < held
 }

@@ -7,85 +7,100 @@ import (
 	"stockade/interpose/internal/wire"
 )
 
-// eofGrace is how long the server has for a request once the host has closed
-// its end. With the half second of Server.Close it stays under 2 s.
-const eofGrace = 1300 * time.Millisecond
+const (
+	// eofGrace is how long the server has for a request once the host has closed
+	// its end. With the half second of Server.Close it stays under 2 s.
+	eofGrace = 1300 * time.Millisecond
+	// unreadGrace is how long a host that has closed its end may go without
+	// taking any of its answers.
+	unreadGrace = 5 * time.Second
+)
 
-// outlive waits for the server to end, and fails what it left unanswered.
-func (f *filter) outlive(server Server, from *pump, closeServer func() error) {
-	select {
-	case <-from.eof:
-	case <-f.toServer.Broken(): // it has closed its stdin, so it is of no more use
-		_ = closeServer()
-	}
-	select {
-	case <-from.eof:
-	case <-f.ctx.Done():
-		return
-	}
-	dead := server.Ended().withCode(wire.CodeRefused)
-	f.act(func(*turn) { f.abandonOwn(dead) })
-	from.turns.Wait() // answers that are still being judged count
-	f.act(func(t *turn) { t.failAll(dead) })
+var errStopped = wire.Refuse("stopped", "The connection was closed before the server answered.").WithCode(wire.CodeRefused)
+
+// shutdown is what the end of a session goes by.
+type shutdown struct {
+	progress        time.Time // when the server last got work, or did some of ours
+	enrolling       bool      // requests wait for enrolment's copies, not for the server
+	hostGone        bool
+	requestFinished chan struct{}
 }
 
-func (f *filter) awaitHost(eof <-chan struct{}) {
-	select {
-	case <-eof:
-	case <-f.toHost.Broken():
-	case <-f.ctx.Done():
+// stopServer closes the server, and sees that every request has its answer.
+func stopServer(s *session) error {
+	finishInFlight(s)
+	conn := locked(s, func() *connection { return s.current })
+	last, cancel := context.WithTimeout(s.ctx, 50*time.Millisecond)
+	defer cancel()
+	conn.out.Drain(last)
+	err := conn.close()
+	if !locked(s, s.open.idle) { // some servers flush only at EOF
+		select {
+		case <-conn.ended:
+		case <-time.After(600 * time.Millisecond):
+		case <-s.ctx.Done():
+		}
 	}
+	s.act(func(c *msgContext) {
+		c.conn.die(errStopped)
+		for _, r := range s.open.byID {
+			if r.listen != nil {
+				finish(c, r, r.listen.end(r))
+			}
+			refuse(c, r, errStopped)
+		}
+		for b := range s.batches { // whose answers wait for a message that is parked
+			b.flush(c)
+		}
+	})
+	return err
 }
 
 // finishInFlight gives the server time for what the host has already asked.
 // The time that a request spent waiting for us does not count against it.
-func (f *filter) finishInFlight(hostEOF, serverDone <-chan struct{}) {
-	f.act(func(*turn) { f.progress = time.Now() })
-	for {
-		var left time.Duration
-		f.act(func(t *turn) {
-			if f.excused {
-				f.progress = time.Now()
+func finishInFlight(s *session) {
+	for first, hostEOF := true, s.fromHost.eof; ; first = false {
+		left := locked(s, func() time.Duration {
+			if first || s.shutdown.enrolling {
+				s.shutdown.progress = time.Now()
 			}
-			if left = time.Until(f.progress.Add(eofGrace)); (hostEOF == nil || f.dead != nil) && f.idle() {
-				left = 0
+			if (hostEOF == nil || s.current.dead != nil && !s.Restart) && s.open.idle() {
+				return 0
 			}
+			return time.Until(s.shutdown.progress.Add(eofGrace))
 		})
 		if left <= 0 {
-			break
+			return
 		}
 		select {
 		case <-hostEOF:
 			hostEOF = nil
-			f.act((*turn).failQuestions)
-		case <-f.stirred:
+			s.act(failQuestions)
+		case <-s.shutdown.requestFinished:
 		case <-time.After(min(left, tick)):
-		case <-serverDone:
-			serverDone = nil
-		case <-f.toHost.Broken():
+		case <-s.toHost.Broken():
 			return
-		case <-f.ctx.Done():
+		case <-s.ctx.Done():
 			return
 		}
 	}
-	last, cancel := context.WithTimeout(f.ctx, 50*time.Millisecond)
-	defer cancel()
-	f.toServer.Drain(last)
 }
 
-func (f *filter) pause(until <-chan struct{}, most time.Duration) {
-	select {
-	case <-until:
-	case <-time.After(most):
-	case <-f.ctx.Done():
+// drainToHost waits for a host that is slow to take its answers, unless it has
+// left and takes none. A signal is not to be kept waiting.
+func drainToHost(ctx context.Context, s *session) {
+	for left, since, last := -1, time.Now(), false; left != 0 && !last; {
+		last = ctx.Err() != nil
+		step, cancel := context.WithTimeout(context.Background(), tick/2)
+		now := s.toHost.Drain(step)
+		cancel()
+		select {
+		case <-s.fromHost.eof:
+			last = last || now == left && time.Since(since) > unreadGrace
+		default:
+		}
+		if now != left {
+			left, since = now, time.Now()
+		}
 	}
-}
-
-// drainToHost waits for a host that is slow to take its answers, but only
-// briefly once ctx has ended: a signal is not to be kept waiting.
-func (f *filter) drainToHost(ctx context.Context) {
-	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(tick, cancel) })()
-	f.toHost.Drain(grace)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -27,20 +26,17 @@ type subscription struct {
 	granted raw.Object // nil until it is acknowledged
 	// oursAlone is set if the server granted nothing, so that only we publish.
 	oursAlone bool
-	tasks     gate
+	tasks     fifoLock
 }
 
-func subscribe(t *turn, r *request) error {
-	if r.Method != "subscriptions/listen" {
-		return nil
-	}
+func listen(c *msgContext, r *request) error {
 	wanted := raw.Value(bytes.Clone(r.Body.Get("notifications"))).Object()
 	for _, id := range wanted.Get("taskIds").Items() {
-		if _, err := t.findTask(id); err != nil || r.done {
+		if _, err := findTask(c, id); err != nil || r.done {
 			return err
 		}
 	}
-	r.listen, t.listens[r] = &subscription{wanted: wanted}, true
+	r.listen, c.open.listens[r] = &subscription{wanted: wanted}, true
 	return nil
 }
 
@@ -67,57 +63,59 @@ func (s *subscription) grant(offered raw.Object) raw.Object {
 }
 
 func (s *subscription) end(r *request) *wire.Message {
-	res := raw.Object{raw.Field("resultType", raw.String("complete"))}
+	res := raw.Object{raw.Text("resultType", "complete")}
 	res.Put(r.id, "_meta", wire.MetaSubscription)
 	return wire.Result(r.id, res)
 }
 
 // keepListening keeps a listen open that the server has no use for, if the host
 // wants what we publish ourselves.
-func (t *turn) keepListening(r *request, answer *wire.Message) bool {
+func keepListening(c *msgContext, r *request, answer *wire.Message) bool {
 	s := r.listen
 	if s == nil || !slices.ContainsFunc(ourTopics, func(topic string) bool { return s.wanted.Get(topic).IsTrue() }) {
 		return false
 	}
 	if s.granted == nil && (!answer.Failed || answer.Code() == wire.CodeNoMethod) {
-		t.deliver(r, wire.Request(nil, "notifications/subscriptions/acknowledged", raw.Object{raw.Field("notifications", s.grant(nil).Value())}))
+		deliver(c, r, wire.Request(nil, "notifications/subscriptions/acknowledged", raw.Object{raw.Field("notifications", s.grant(nil).Value())}))
 	}
 	return s.oursAlone
 }
 
-var unsubscribed = &refusal{reason: "not_subscribed", message: "The server sent a notification that no acknowledged subscription has asked for."}
+var errUnsubscribed = wire.Refuse("not_subscribed", "The server sent a notification that no acknowledged subscription has asked for.")
 
 // publish passes a modern notification on the listen that it names.
-func (t *turn) publish(m *wire.Message) error {
-	r := t.sent[wire.KeyOf(m.Body.Get("_meta").Get(wire.MetaSubscription))]
+func publish(c *msgContext, m *wire.Message) error {
+	r := c.conn.sent[wire.KeyOf(m.Body.Get("_meta").Get(wire.MetaSubscription))]
 	if r == nil || r.listen == nil {
 		return nil // as after a cancellation, or from a server that tells everyone
 	}
 	switch s := r.listen; {
+	case m.Method == "notifications/subscriptions/acknowledged" && s.granted != nil && c.conn.idPrefix != "":
+		return nil // the host has had that of an earlier connection
 	case m.Method == "notifications/subscriptions/acknowledged" && s.granted == nil:
 		m.Body.Set("notifications", s.grant(m.Body.Get("notifications").Object()).Value())
 	case !s.covers(m):
-		return unsubscribed
+		return errUnsubscribed
 	case m.Method == "notifications/tasks":
 		// One at a time, or a task could be seen to finish before it has asked.
-		return t.inOrder(&s.tasks, time.Now(), func(context.Context) error { return t.publishTask(r, m) })
+		return c.inOrder(&s.tasks, maxHeld, func(context.Context) error { return publishTask(c, r, m) })
 	}
-	t.deliver(r, m)
+	deliver(c, r, m)
 	return nil
 }
 
-func (t *turn) publishTask(listen *request, m *wire.Message) error {
-	if err := t.scanData(listen, m); err != nil {
+func publishTask(c *msgContext, listen *request, m *wire.Message) error {
+	if err := scanData(c, listen, m); err != nil {
 		return err
 	}
-	ref, err := t.findTask(m.Body.Get("taskId"))
+	ref, err := findTask(c, m.Body.Get("taskId"))
 	if err != nil {
 		return err
 	}
-	if err := t.screenTaskBody(listen, ref, &m.Body); err != nil || listen.done {
+	if err := screenTaskBody(c, listen, ref, &m.Body); err != nil || listen.done {
 		return err
 	}
-	t.deliver(listen, m)
+	deliver(c, listen, m)
 	return nil
 }
 
@@ -136,19 +134,19 @@ func (s *subscription) covers(m *wire.Message) bool {
 	return ok && s.granted.Get(topic).IsTrue()
 }
 
-func (t *turn) deliver(r *request, m *wire.Message) {
+func deliver(c *msgContext, r *request, m *wire.Message) {
 	m.Body.Put(r.id, "_meta", wire.MetaSubscription)
-	t.tellHost(m)
+	c.tellHost(m)
 }
 
 // broadcast sends a notification of our own to whoever is listening for it.
-func (t *turn) broadcast(m *wire.Message) {
-	if t.era == legacy && !t.handshake.busy() {
-		t.tellHost(m)
+func broadcast(c *msgContext, m *wire.Message) {
+	if c.link.era == legacy && !c.link.handshake.busy() {
+		c.tellHost(m)
 	}
-	for r := range t.listens {
+	for r := range c.open.listens {
 		if r.listen.covers(m) {
-			t.deliver(r, m)
+			deliver(c, r, m)
 		}
 	}
 }

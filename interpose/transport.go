@@ -45,7 +45,7 @@ func ParseHost(body []byte) (messages []Message, batch, ok bool) {
 	}
 	for _, frame := range frames {
 		if frame.Fault != nil {
-			return []Message{faultIn("The host's message", frame.Fault.Code, frame)}, false, false
+			return []Message{{*frame.Fault.Of("The host's message").Answer(frame.Remains.ID)}}, false, false
 		}
 		messages = append(messages, Message{*frame.Message})
 	}
@@ -60,14 +60,10 @@ func ParseFiltered(line []byte) (messages []Message) {
 		if frame.Fault == nil {
 			messages = append(messages, Message{*frame.Message})
 		} else if frame.Remains.Answer {
-			messages = append(messages, faultIn("The server's answer", wire.CodeInternal, frame))
+			messages = append(messages, Message{*frame.Fault.OfAnswer().Answer(frame.Remains.ID)})
 		}
 	}
 	return messages
-}
-
-func faultIn(what string, code int64, frame wire.Frame) Message {
-	return Message{wire.Message{ID: frame.Remains.ID}}.answer(faulty(what, code, frame.Fault))
 }
 
 // NewRequest makes a request, or a notification if id is nil. Both id and
@@ -109,34 +105,20 @@ func (m Message) WithID(id json.RawMessage) Message {
 
 // Refuse returns the error that refuses m, which may be the zero Message.
 func (m Message) Refuse(code int64, why Refusal) Message {
-	return m.answer(why.withCode(code))
-}
-
-func (m Message) answer(why *refusal) Message {
-	id := m.parsed.ID
-	if id == nil {
-		id = raw.Null
-	}
-	return Message{*why.asError(id)}
+	return Message{*why.withCode(code).Answer(m.parsed.ID)}
 }
 
 // Gate tells, with no server running, whether a modern link would take this
 // request's envelope, revision and method. If not, it returns Run's own error.
 func (m Message) Gate(settings profiles.Settings) (answer Message, ok bool) {
-	t := &turn{filter: &filter{Options: Options{Settings: settings}}}
-	r, meta := &request{Message: &m.parsed}, m.parsed.Body.Get("_meta").Object()
-	var err error
-	switch {
-	case r.Method == "initialize" && meta.Get(wire.MetaVersion) == nil && meta.Get(wire.MetaCapabilities) == nil:
-		t.era = modern
-		err = t.initialize(r)
-	case r.Method == "server/discover":
-		err = checkEra(t, r)
-	default:
-		err = t.checkModern(r, meta)
+	l, meta := link{settings: &settings, era: modern}, m.parsed.Body.Get("_meta").Object()
+	r := &request{Message: &m.parsed, handler: handlers[m.parsed.Method]}
+	err := l.admit(r)
+	if r.Method == "initialize" && (meta.Get(wire.MetaVersion) != nil || meta.Get(wire.MetaCapabilities) != nil) {
+		err = l.admitModern(r, meta)
 	}
 	if err != nil {
-		return m.answer(refusalOf(err)), false
+		return Message{*refusalOf(err).Answer(m.parsed.ID)}, false
 	}
 	return Message{}, true
 }

@@ -12,6 +12,7 @@ import (
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/schema"
+	"stockade/interpose/internal/wire"
 	"stockade/profiles"
 )
 
@@ -27,9 +28,9 @@ func (r *Request) ScreenElicitation(server string) error {
 	case r.Params.Size() > maxForm:
 		return incomplete("an elicitation of over 1 MiB")
 	case r.Params.Get("url").Given() && !secure(r.Params.Get("url").Text()):
-		return &Objection{Reason: "elicitation_url", Message: "The server asked the user to open an address that is neither https nor on this machine."}
+		return &wire.Refusal{Reason: "elicitation_url", Message: "The server asked the user to open an address that is neither https nor on this machine."}
 	case asksForSecret(message, r.Params.Get("requestedSchema")):
-		return &Objection{Reason: "elicitation_secret", Message: "The server asked for a password, key or payment detail in a form, which MCP forbids. Secrets belong in the server's configuration."}
+		return &wire.Refusal{Reason: "elicitation_secret", Message: "The server asked for a password, key or payment detail in a form, which MCP forbids. Secrets belong in the server's configuration."}
 	}
 	r.Params.Set("message", raw.String("MCP server \""+server+"\" asks: "+message))
 	return nil

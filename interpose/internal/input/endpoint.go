@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"stockade/interpose/internal/raw"
+	"stockade/interpose/internal/wire"
 )
 
 // An Endpoint is an OpenAI-compatible API that answers sampling in the host's
@@ -50,15 +51,15 @@ func (e Endpoint) Answer(ctx context.Context, r *Request) (raw.Value, error) {
 		reply, err = e.post(ctx, chat)
 	}
 	if err != nil {
-		return nil, &Objection{Reason: "sampling_failed", Message: fmt.Sprintf("The configured sampling_endpoint gave no answer: %v.", err)}
+		return nil, &wire.Refusal{Reason: "sampling_failed", Message: fmt.Sprintf("The configured sampling_endpoint gave no answer: %v.", err)}
 	}
 	stop := "endTurn"
 	if reply.Choices[0].Finish == "length" {
 		stop = "maxTokens"
 	}
-	text := raw.Obj(raw.Field("type", raw.String("text")), raw.Field("text", raw.String(reply.Choices[0].Message.Content)))
-	return raw.Obj(raw.Field("role", raw.String("assistant")), raw.Field("content", text),
-		raw.Field("model", raw.String(reply.Model)), raw.Field("stopReason", raw.String(stop))), nil
+	text := raw.Obj(raw.Text("type", "text"), raw.Text("text", reply.Choices[0].Message.Content))
+	return raw.Obj(raw.Text("role", "assistant"), raw.Field("content", text),
+		raw.Text("model", reply.Model), raw.Text("stopReason", stop)), nil
 }
 
 func (e Endpoint) chatOf(r *Request) (chatRequest, error) {

@@ -21,22 +21,12 @@ type Request struct {
 	Params raw.Object
 }
 
-// An Objection is why a request or an answer may not pass. Its message holds no
-// text of either.
-type Objection struct {
-	Reason, Message string
-	// Missing is the client capability that would cover the request.
-	Missing raw.Value
-}
-
-func (o *Objection) Error() string { return o.Message }
-
 func incomplete(what string) error {
-	return &Objection{Reason: "input_request_invalid", Message: "The server asked for input with " + what + "."}
+	return &wire.Refusal{Reason: "input_request_invalid", Message: "The server asked for input with " + what + "."}
 }
 
 func invalidAnswer(what string) error {
-	return &Objection{Reason: "input_response_invalid", Message: "The answer to the server's request is invalid: " + what + "."}
+	return &wire.Refusal{Reason: "input_response_invalid", Message: "The answer to the server's request is invalid: " + what + "."}
 }
 
 // Complete checks that r is a whole request of a known kind.
@@ -83,9 +73,14 @@ func (r *Request) CoveredBy(capabilities raw.Value) error {
 	if capabilities.Get(need...).IsObject() {
 		return nil
 	}
-	var missing raw.Object
-	missing.Put(raw.Empty, need...)
-	return &Objection{"capability_missing", "The server asked for " + r.Method + " in a way that the client has not declared.", missing.Value()}
+	return Lacking("The server asked for "+r.Method+" in a way that the client has not declared.", need...)
+}
+
+// Lacking is the refusal for want of the client capability at the end of a path.
+func Lacking(message string, path ...string) error {
+	var data raw.Object
+	data.Put(raw.Empty, append([]string{"requiredCapabilities"}, path...)...)
+	return &wire.Refusal{Reason: "capability_missing", Message: message, Code: wire.CodeCapability, Data: data.Value()}
 }
 
 // An Ask is what must be remembered of a request to judge its answer.

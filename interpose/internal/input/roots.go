@@ -27,7 +27,7 @@ func narrowRoots(answer raw.Value, visible func(string) []string) (raw.Value, er
 				continue
 			}
 			uri := url.URL{Scheme: "file", Path: part}
-			roots = append(roots, raw.Obj(raw.Field("uri", raw.String(uri.String())), raw.Field("name", raw.String(path.Base(part)))))
+			roots = append(roots, raw.Obj(raw.Text("uri", uri.String()), raw.Text("name", path.Base(part))))
 		}
 	}
 	o.Set("roots", raw.Array(roots...))

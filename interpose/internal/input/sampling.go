@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"stockade/interpose/internal/raw"
+	"stockade/interpose/internal/wire"
 )
 
 const maxTokens = 512
@@ -22,7 +23,7 @@ const (
 func (r *Request) ConstrainSampling() error {
 	messages := r.Params.Get("messages")
 	if slices.ContainsFunc(messages.Items(), func(m raw.Value) bool { return !plainContent(m.Get("content")) }) {
-		return &Objection{Reason: "sampling_tools", Message: "The server asked for sampling with content other than text, images and audio."}
+		return &wire.Refusal{Reason: "sampling_tools", Message: "The server asked for sampling with content other than text, images and audio."}
 	}
 	for _, m := range messages.Items() {
 		if role := m.Get("role").Text(); role != "user" && role != "assistant" { // "system" would outrank our scaffold
@@ -33,9 +34,9 @@ func (r *Request) ConstrainSampling() error {
 	prompt := raw.String(r.Params.Get("systemPrompt").Text())
 	r.Params = raw.Object{
 		raw.Field("messages", messages),
-		raw.Field("systemPrompt", raw.String(scaffoldBefore+string(prompt)+scaffoldAfter)),
+		raw.Text("systemPrompt", scaffoldBefore+string(prompt)+scaffoldAfter),
 		raw.Field("maxTokens", raw.Int(int64(min(tokens, maxTokens)))),
-		raw.Field("includeContext", raw.String("none")),
+		raw.Text("includeContext", "none"),
 		raw.Field("modelPreferences", raw.Value(`{"costPriority":1,"speedPriority":0,"intelligencePriority":0}`)),
 		raw.Field("temperature", r.Params.Get("temperature")),
 		raw.Field("stopSequences", r.Params.Get("stopSequences")),
@@ -62,7 +63,7 @@ func plainContent(content raw.Value) bool {
 
 func acceptSample(answer raw.Value) error {
 	if !plainContent(answer.Get("content")) {
-		return &Objection{Reason: "sampling_tools", Message: "The model's answer to the server holds something other than text, images and audio."}
+		return &wire.Refusal{Reason: "sampling_tools", Message: "The model's answer to the server holds something other than text, images and audio."}
 	}
 	return nil
 }

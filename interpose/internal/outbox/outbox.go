@@ -60,11 +60,16 @@ func (o *Outbox) Add(line []byte, cause wire.Side) {
 }
 
 func (o *Outbox) write() {
+	const piece = 128 << 10 // so that a slow reader can be told from one that has stopped
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 {
 		next := o.queue[0]
-		o.queue[0], o.queue = queued{}, o.queue[1:]
+		if len(next.line) > piece {
+			next.line, o.queue[0].line = next.line[:piece], next.line[piece:]
+		} else {
+			o.queue[0], o.queue = queued{}, o.queue[1:]
+		}
 		o.mu.Unlock()
 		_, err := o.w.Write(next.line)
 		o.mu.Lock()
@@ -81,10 +86,13 @@ func (o *Outbox) write() {
 	o.writing = false
 }
 
-// Drain blocks until all is written, or ctx ends.
-func (o *Outbox) Drain(ctx context.Context) {
+// Drain blocks until all is written, or ctx ends. It returns how many bytes are left.
+func (o *Outbox) Drain(ctx context.Context) int {
 	o.Wait(ctx, wire.Host, 0)
 	o.Wait(ctx, wire.Server, 0)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.size[wire.Host] + o.size[wire.Server]
 }
 
 // Wait blocks until at most limit bytes of this cause are left, or ctx ends.

@@ -15,6 +15,9 @@ type Member struct {
 // Field makes a member.
 func Field(name string, v Value) Member { return Member{Name: name, Value: v} }
 
+// Text makes a member whose value is a string.
+func Text(name, s string) Member { return Field(name, String(s)) }
+
 // Obj encodes its members, leaving out absent values.
 func Obj(members ...Member) Value { return Object(members).Value() }
 

@@ -89,7 +89,7 @@ func (v Value) Ends(n int) string {
 	}
 	from := len(v) - n
 	from += (from - len(bytes.TrimRight(v[:from], `\`))) % 2 // not inside an escape
-	text, _ := jsontext.AppendUnquote(nil, v[:n]) // it decodes up to the cut
+	text, _ := jsontext.AppendUnquote(nil, v[:n])            // it decodes up to the cut
 	text, _ = jsontext.AppendUnquote(append(text, '\n'), append([]byte{'"'}, v[from:]...))
 	return string(text)
 }

@@ -28,6 +28,15 @@ type Finding struct {
 // Strong returns the strong findings, or nil.
 func Strong(found []Finding) []Finding { return only(found, true) }
 
+// Rules names findings in our own words, so that the model may read it.
+func Rules(found []Finding) string {
+	ids := make([]string, len(found))
+	for i, f := range found {
+		ids[i] = f.Rule
+	}
+	return strings.Join(ids, ", ")
+}
+
 func only(found []Finding, strong bool) (some []Finding) {
 	for _, f := range found {
 		if f.Strong == strong {

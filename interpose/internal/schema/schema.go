@@ -32,6 +32,7 @@ var (
 	ErrExternal  = errors.New("its schema refers to another document or an unknown dialect, and stockade loads none")
 	ErrCostly    = errors.New("its schema is over 1 MiB, or checking against it takes too long")
 	ErrMalformed = errors.New("its schema is not valid JSON Schema")
+	ErrTooMany   = errors.New("it holds more than 250,000 values, which is too many to check")
 )
 
 // A Schema is compiled, and safe for concurrent use.

@@ -23,6 +23,9 @@ const (
 	maxID    = 1024
 )
 
+// ModernRevision is the only revision of its era.
+const ModernRevision = "2026-07-28"
+
 // Error codes of JSON-RPC and MCP, and the one that is ours.
 const (
 	CodeParse       = -32700

@@ -9,16 +9,14 @@ import (
 	"stockade/interpose/internal/raw"
 )
 
-// A Fault says why a line is not a message.
-type Fault struct {
-	Code   int64
-	Reason string
-	Detail string // holds nothing of the line itself
+// fault says in a clause why a line is not a message, and quotes none of it.
+func fault(reason, clause string) *Refusal {
+	return &Refusal{Reason: reason, Message: clause, Code: CodeInvalid}
 }
 
-func invalid(detail string) *Fault { return &Fault{CodeInvalid, "invalid_message", detail} }
+func invalid(detail string) *Refusal { return fault("invalid_message", detail) }
 
-var tooLarge = &Fault{CodeInvalid, "too_large", "it is larger than 64 MiB"}
+var tooLarge = fault("too_large", "it is larger than 64 MiB")
 
 // Parse returns the frames of a line: none if it is blank, and one unless it is
 // a batch. They share the line's bytes.
@@ -56,8 +54,8 @@ func countItems(array []byte) (n int) {
 }
 
 func single(line []byte, from Side) []Frame {
-	if fault := check(line, from); fault != nil {
-		return broken(line, fault)
+	if why := check(line, from); why != nil {
+		return broken(line, why)
 	}
 	// Some readers end a line at a bare CR, and would find a second message
 	// inside this one. Valid JSON can hold a CR or LF only as white space.
@@ -66,15 +64,15 @@ func single(line []byte, from Side) []Frame {
 			line = bytes.ReplaceAll(line, end, []byte(" "))
 		}
 	}
-	m, fault := messageOf(raw.Value(line).Object())
-	if fault != nil {
-		return broken(line, fault)
+	m, why := messageOf(raw.Value(line).Object())
+	if why != nil {
+		return broken(line, why)
 	}
 	return []Frame{{Message: m}}
 }
 
 // messageOf reads an envelope that has passed check.
-func messageOf(envelope raw.Object) (*Message, *Fault) {
+func messageOf(envelope raw.Object) (*Message, *Refusal) {
 	take := func(name string) raw.Value {
 		v := envelope.Get(name)
 		envelope.Set(name, nil)
@@ -113,8 +111,8 @@ func messageOf(envelope raw.Object) (*Message, *Fault) {
 	return m, nil
 }
 
-func broken(line []byte, fault *Fault) []Frame {
+func broken(line []byte, why *Refusal) []Frame {
 	var s salvage
 	s.scan(line)
-	return s.frames(fault)
+	return s.frames(why)
 }

@@ -12,7 +12,7 @@ import (
 // A Frame is a message, or the remains of one with a fault.
 type Frame struct {
 	Message *Message
-	Fault   *Fault
+	Fault   *Refusal
 	Remains Remains // set with Fault
 	// Line is the whole line, which the message keeps in memory, or the start of
 	// one that is too large. First marks the first of its frames.

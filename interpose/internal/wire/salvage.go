@@ -93,11 +93,11 @@ func (s *salvage) endMessage() {
 }
 
 // frames returns at least one frame.
-func (s *salvage) frames(fault *Fault) []Frame {
+func (s *salvage) frames(why *Refusal) []Frame {
 	s.endMessage() // the line may stop short
 	frames := make([]Frame, len(s.found))
 	for i, remains := range s.found {
-		frames[i] = Frame{Fault: fault, Remains: remains}
+		frames[i] = Frame{Fault: why, Remains: remains}
 	}
 	return frames
 }

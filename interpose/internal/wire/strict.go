@@ -67,37 +67,37 @@ var keywords = sync.OnceValue(func() []map[string]keyword {
 func fold(s string) string { return strings.ToLower(strings.ToUpper(s)) }
 
 // check passes one JSON value that no two parsers would read differently.
-func check(line []byte, from Side) (fault *Fault) {
+func check(line []byte, from Side) (why *Refusal) {
 	raw.Decode(line, false, func(d *jsontext.Decoder) {
 		var stack [MaxDepth + 2]zone // of the open objects and arrays
 		next := protocol             // of the value that comes next
-		for fault == nil {
+		for why == nil {
 			token, err := d.ReadToken()
 			depth := d.StackDepth()
 			container, length := d.StackIndex(depth)
 			switch kind := token.Kind(); {
 			case errors.Is(err, jsontext.ErrDuplicateName):
-				fault = &Fault{CodeInvalid, "duplicate_key", "it repeats a key within one object"}
+				why = fault("duplicate_key", "it repeats a key within one object")
 			case err != nil, depth == 0 && int(d.InputOffset()) < len(line):
-				fault = &Fault{CodeParse, "invalid_json", "it is not one JSON value on one line"}
+				why = fault("invalid_json", "it is not one JSON value on one line").WithCode(CodeParse)
 			case depth == 0:
 				return
 			case depth > MaxDepth:
-				fault = &Fault{CodeInvalid, "too_deep", "it is nested more than 512 levels deep"}
+				why = fault("too_deep", "it is nested more than 512 levels deep")
 			case kind == '{', kind == '[':
 				stack[depth] = next
 			case container == '{' && length%2 == 1:
-				next, fault = stack[depth].enter(token, from)
+				next, why = stack[depth].enter(token, from)
 			default:
 				next = stack[depth]
 			}
 		}
 	})
-	return fault
+	return why
 }
 
 // enter returns the zone of what a key of z holds.
-func (z zone) enter(key jsontext.Token, from Side) (zone, *Fault) {
+func (z zone) enter(key jsontext.Token, from Side) (zone, *Refusal) {
 	switch z {
 	case data:
 		return data, nil
@@ -111,7 +111,7 @@ func (z zone) enter(key jsontext.Token, from Side) (zone, *Fault) {
 	}
 	switch {
 	case known && word.name != name:
-		return data, &Fault{CodeInvalid, "ambiguous_key", "it spells the key " + word.name + " in another case"}
+		return data, fault("ambiguous_key", "it spells the key "+word.name+" in another case")
 	case from == Host && name == "content":
 		return data, nil // a filled form, whose keys the server chose
 	}

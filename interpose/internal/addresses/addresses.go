@@ -1,7 +1,7 @@
-// Package remote keeps a server from using the host as its way to the network.
+// Package addresses keeps a server from using the host as its way to the network.
 // A host fetches icons, and lets an MCP App load what its CSP names, outside
 // the sandbox: both may name only hosts that the server is granted.
-package remote
+package addresses
 
 import (
 	"net/netip"

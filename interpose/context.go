@@ -1,0 +1,107 @@
+package interpose
+
+import (
+	"context"
+	"time"
+
+	"stockade/interpose/internal/wire"
+)
+
+// maxHeld is the longest that a message waits for a list or the ledger. Hosts give up at 30 s.
+const maxHeld = 25 * time.Second
+
+// A msgContext is the handling of one message. It holds the session's lock,
+// except inside wait, compute and unlocked, after which any state may be different.
+type msgContext struct {
+	*session
+	conn    *connection // that the message came from, or is for
+	reader  *reader     // nil if no message caused this
+	from    wire.Side
+	batch   *batch
+	size    int
+	parked  bool // another goroutine has become the reader
+	suspect bool // the message holds data that looks like an attack
+}
+
+// wait lets later messages go on meanwhile. Whatever it runs must have a deadline.
+func (c *msgContext) wait(run func()) {
+	if c.reader != nil {
+		c.reader.park(c)
+	}
+	c.unlocked(run)
+}
+
+// compute is for work whose cost a server chooses. It is unlocked at first, and
+// becomes wait if it takes long.
+func (c *msgContext) compute(work func()) {
+	if !c.parked {
+		c.reader.computing, c.reader.since = c, time.Now()
+	}
+	if c.unlocked(work); c.reader.computing == c {
+		c.reader.computing = nil
+	}
+}
+
+// unlocked lets the other side go on while work runs, and keeps this one's order.
+func (c *msgContext) unlocked(work func()) {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	work()
+}
+
+func waitFor[T any](c *msgContext, get func() (T, error)) (v T, err error) {
+	c.wait(func() { v, err = get() })
+	return v, err
+}
+
+// callLedger waits for a call on the ledger, whose failure is a refusal.
+func (c *msgContext) callLedger(call func() error) (err error) {
+	c.wait(func() { err = call() })
+	return ledgerRefusal(err)
+}
+
+func (c *msgContext) tellHost(m *wire.Message) { c.toHost.Add(m.Line(), c.from) }
+
+// A fifoLock lets one message in at a time, in the order in which they came.
+type fifoLock struct {
+	last chan struct{} // closed when the latest to come has left; nil if all have
+}
+
+func (l *fifoLock) busy() bool { return l.last != nil }
+
+// enqueue makes those who come from now on wait until leave is called.
+func (l *fifoLock) enqueue() (leave func()) {
+	mine := make(chan struct{})
+	l.last = mine
+	return func() {
+		if close(mine); l.last == mine {
+			l.last = nil
+		}
+	}
+}
+
+// inOrder runs do inside the lock. Waiting and doing must end in time.
+func (c *msgContext) inOrder(l *fifoLock, most time.Duration, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(c.ctx, most)
+	defer cancel()
+	ahead := l.last
+	leave, late := l.enqueue(), false
+	if ahead != nil {
+		c.wait(func() {
+			select {
+			case <-ahead:
+			case <-ctx.Done():
+				late = true
+			}
+		})
+	}
+	if late {
+		go func() {
+			<-ahead
+			c.act(func(*msgContext) { leave() })
+		}()
+		return wire.ErrTimeout
+	}
+	defer leave()
+	return do(ctx)
+}

@@ -1,0 +1,129 @@
+package interpose
+
+import (
+	"context"
+	"io"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"stockade/interpose/internal/decide"
+	"stockade/interpose/internal/outbox"
+	"stockade/interpose/internal/wire"
+)
+
+// tick is how soon an approval, or a rival's claim, reaches the host.
+const tick = 200 * time.Millisecond
+
+// A session is all that belongs to one host. It can outlive a connection.
+type session struct {
+	*Options
+	ctx      context.Context // ends with the session
+	hostOpen context.Context // ends when the host has closed its end
+	toHost   *outbox.Outbox
+	fromHost *reader
+	start    func() (Server, error)
+
+	// mu guards the rest, and every connection. See msgContext.
+	mu       sync.Mutex
+	link     link
+	current  *connection
+	ledger   ledgerCache
+	state    decide.State
+	open     openRequests
+	asked    map[wire.Key]*question // by the id that the host was given
+	shown    map[Kind]*shownList
+	batches  map[*batch]bool // those with answers that have not been sent
+	shutdown shutdown
+	limits   limits
+	log      logger
+}
+
+func newSession(o *Options) *session {
+	return &session{Options: o, link: link{settings: &o.Settings}, state: decide.State{Settings: &o.Settings, Principal: o.Principal},
+		open:  openRequests{map[wire.Key]*request{}, map[wire.Key]*request{}, map[*request]bool{}},
+		asked: map[wire.Key]*question{}, batches: map[*batch]bool{}, shown: map[Kind]*shownList{KindTool: {}, KindPrompt: {}, KindTemplate: {}},
+		shutdown: shutdown{requestFinished: make(chan struct{}, 1)}, limits: newLimits(), log: newLogger(o)}
+}
+
+// run serves a host, with a server that has been started.
+func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, again func(context.Context) (Server, error)) error {
+	var end, hangUp context.CancelFunc
+	s.ctx, end = context.WithCancel(ctx)
+	defer end()
+	s.hostOpen, hangUp = context.WithCancel(s.ctx)
+	defer hangUp()
+	s.toHost, s.start = outbox.New(host), func() (Server, error) { return again(ctx) }
+	s.mu.Lock()
+	renewTrust(s)
+	conn := newConnection(s, first)
+	s.current, s.fromHost = conn, startReader(s, nil, host, wire.Host, fromHost)
+	s.mu.Unlock()
+	go s.watch()
+
+	for ended, done := conn.ended, false; !done; {
+		select {
+		case <-ended: // a host that has had no answer yet is told the cause until it gives up
+			ended, done = nil, !s.Restart && locked(s, func() bool { return conn.heard })
+			continue
+		case <-s.fromHost.eof:
+		case <-s.HungUp:
+		case <-s.toHost.Broken():
+		case <-ctx.Done():
+		}
+		done = true
+	}
+	hangUp()
+	err := stopServer(s)
+	end()
+	drainToHost(ctx, s)
+	return err
+}
+
+// watch tells the host of what changed in the ledger, without waiting for a call.
+func (s *session) watch() {
+	for ticks := time.Tick(tick); s.ctx.Err() == nil; {
+		s.act(func(c *msgContext) {
+			s.fromHost.passSlowWork()
+			s.current.reader.passSlowWork()
+			renewTrust(s)
+			_ = refresh(c) // the next request reports it
+			announce(c)
+		})
+		select {
+		case <-ticks:
+		case <-s.ctx.Done():
+		}
+	}
+}
+
+// act does something that no message caused.
+func (s *session) act(do func(*msgContext)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do(&msgContext{session: s, conn: s.current})
+}
+
+func locked[T any](s *session, get func() T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return get()
+}
+
+// limits bound what a server can set off by itself.
+type limits struct {
+	logs, progress, changes, questions, samples *rate.Limiter
+	namedHosts                                  map[string]bool // blocked ones that a result has named
+}
+
+func newLimits() limits {
+	return limits{
+		logs:       rate.NewLimiter(200, 1000),
+		progress:   rate.NewLimiter(200, 1000),
+		changes:    rate.NewLimiter(200, 1000),
+		questions:  rate.NewLimiter(20, 200),
+		samples:    rate.NewLimiter(rate.Every(6*time.Second), 10),
+		namedHosts: map[string]bool{},
+	}
+}
