@@ -24,6 +24,9 @@ func (s *Schema) Fit(v raw.Value, coerce bool) (Fitted, error) {
 	f := fitter{schema: s, coerce: coerce}
 	err := s.work(v, func() error {
 		f.Value = f.fit(v, []*jsonschema.Schema{s.root}, nil)
+		if f.Coerced != nil && tooMany(f.Value) { // a string has turned into them
+			return ErrTooMany
+		}
 		return s.check(f.Value)
 	})
 	return f.Fitted, err
@@ -43,7 +46,7 @@ func (f *fitter) fit(v raw.Value, places []*jsonschema.Schema, path []string) ra
 	if v.IsString() && f.coerce && !f.admit(places, "string") {
 		inner := jsontext.Value(v.Text())
 		// One line of valid JSON without repeated keys, like all that we forward.
-		if inner.Compact(jsontext.AllowDuplicateNames(false)) == nil && f.wants(places, inner.Kind()) {
+		if inner.Compact(jsontext.AllowDuplicateNames(false)) == nil && f.wants(places, inner.Kind()) && !tooMany(raw.Value(inner)) {
 			v, f.Coerced = raw.Value(inner), append(f.Coerced, pathOf(path))
 		}
 	}

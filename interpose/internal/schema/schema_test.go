@@ -103,3 +103,37 @@ func TestAPauseIsNotTheSchemasFault(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestOnlyWhatDependsOnAnUncheckedRuleIsWeakened(t *testing.T) {
+	const draft7, foreign = `"$schema":"http://json-schema.org/draft-07/schema#",`, `{"pattern":"(?!x)"}`
+	strict := `"b":{"not":{"const":2}},"c":{"oneOf":[{"minimum":1},{"maximum":3}]},"d":{"if":{"minimum":1},"then":{"const":1}}`
+	for _, source := range []string{
+		`{"required":["a"],"properties":{"a":{"default":1},` + strict + `}}`,
+		`{"properties":{"a":` + foreign + `,` + strict + `}}`,
+		`{` + draft7 + `"properties":{"a":{"format":"date"},` + strict + `}}`,
+	} {
+		s, err := CompileArguments([]byte(source))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for value, fits := range map[string]bool{`{"a":1,"b":2}`: false, `{"c":2}`: false, `{"d":2}`: false, `{"b":1,"c":4,"d":1}`: true} {
+			if err := s.Check([]byte(value)); (err == nil) != fits {
+				t.Errorf("%s against %s: %v", value, source, err)
+			}
+		}
+	}
+	for _, c := range []struct{ source, honest, unchecked string }{
+		{`{"not":{"$ref":"#/$defs/a"},"$defs":{"a":{"allOf":[` + foreign + `]}}}`, `"x"`, "/not"},
+		{`{"oneOf":[` + foreign + `,{"const":"x"}]}`, `"x"`, "/oneOf"},
+		{`{"contains":` + foreign + `,"maxContains":1}`, `["x","y"]`, "/maxContains"},
+		{`{"allOf":[{"if":{"properties":{"a":` + foreign + `}},"else":{"properties":{"a":{}}}}],"unevaluatedProperties":false}`, `{"a":"x"}`, "/allOf/0/if"},
+	} {
+		s, err := Compile([]byte(c.source))
+		if err == nil {
+			err = s.Check([]byte(c.honest))
+		}
+		if err != nil || !strings.Contains(strings.Join(s.Unchecked, " "), c.unchecked+":") {
+			t.Errorf("%s: %v, and unchecked are %q", c.source, err, s.Unchecked)
+		}
+	}
+}
