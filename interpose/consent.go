@@ -103,7 +103,7 @@ func applyAnswer(c *msgContext, r *request, need Need, answer raw.Value) error {
 		return nil
 	case action != "accept" && action != "decline": // some hosts declare forms and cancel them all
 		return holdForReview(c, call)
-	case action == "decline" || !slices.Contains(spans(need), span):
+	case action == "decline" || !slices.Contains(spans(c, need), span):
 		return wire.Refuse("approval_declined", "The user has declined this call. Do not try it again, or in another way, unless they ask.")
 	}
 	if span != ForCall {
@@ -116,8 +116,9 @@ func applyAnswer(c *msgContext, r *request, need Need, answer raw.Value) error {
 	return nil
 }
 
-func spans(need Need) []Span {
-	if len(need.Sources) == 0 {
+// spans has only the one call for another program than the enrolled one, whose consents are not stored.
+func spans(c *msgContext, need Need) []Span {
+	if len(need.Sources) == 0 || c.state.Stranger {
 		return []Span{ForCall}
 	}
 	return []Span{ForCall, ForWindow, ForAlways}
@@ -132,7 +133,7 @@ func promptFor(c *msgContext, call HeldCall) raw.Object {
 		ForAlways: "Anything from " + route + ", always",
 	}
 	var values, names []string
-	for _, span := range spans(call.Need) {
+	for _, span := range spans(c, call.Need) {
 		values, names = append(values, string(span)), append(names, titles[span])
 	}
 	// enumNames, unlike oneOf, is in every revision that has forms.

@@ -9,6 +9,7 @@ import (
 
 	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/raw"
+	"stockade/interpose/internal/schema"
 )
 
 // onOwnClock runs a test on a legacy link, in time that passes only while all wait.
@@ -69,4 +70,37 @@ func TestOnePageIsBounded(t *testing.T) {
 		_, answer := r.through(fmt.Sprintf(`{%q:[%s%s]}`, c.member, strings.Repeat(c.item+",", catalog.MaxEntries), c.item), c.method)
 		r.refused(answer, "list_too_long")
 	}
+}
+
+func TestOtherMessagesPassWorkThatTakesLong(t *testing.T) {
+	t.Parallel()
+	f := listing(echo)
+	s := newSession(new(setup{fake: f, ledger: newMemory()}.build(t, func(Event) {})))
+	r := &rig{T: t, fake: f}
+	var host, server duplex
+	r.host, host = newEnd(t, nil)
+	r.server, server = f.start(t)
+	go func() { _ = s.run(t.Context(), host, server, nil) }()
+	r.legacy("2025-11-25", "{}").calls("echo")
+	finish := make(chan struct{})
+	s.act(func(c *msgContext) {
+		c.conn.catalog.List(KindTool).Live["echo"].InputSchema = func() (*schema.Schema, error) {
+			<-finish
+			return nil, schema.ErrCostly
+		}
+	})
+	r.ask("tools/call", theCall)
+	r.through("{}", "ping")
+	close(finish)
+	r.refused(r.host.next(), "schema_unusable")
+}
+
+func TestTooManyValuesRefuseACallAndPassUncheckedInAResult(t *testing.T) {
+	t.Parallel()
+	many := `{"a":[` + strings.Repeat("{},", 250_000) + `{}]}`
+	r := start(t, setup{fake: listing(`{"name":"echo","inputSchema":{},"outputSchema":{}}`)}).modern("{}")
+	r.refused(r.own("tools/call", `"name":"echo","arguments":`+many), "schema_unusable")
+	_, answer := r.through(`{"structuredContent":`+many+`}`, "tools/call", theCall)
+	r.want(answer, many, "result", "structuredContent")
+	r.wantLogged("output_unchecked")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -125,5 +126,35 @@ func TestABatchIsAnsweredThoughOneOfItsTurnsIsParked(t *testing.T) {
 	r.server.w.Close()
 	if answers := r.host.next(); len(answers.Items()) != 2 {
 		t.Fatalf("the host got %s", answers)
+	}
+}
+
+func TestAHostThatHasLeftIsWaitedForOnlyWhileItReads(t *testing.T) {
+	t.Parallel()
+	for _, reads := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			hostIn, toFilter := io.Pipe()
+			fromFilter, hostOut := io.Pipe()
+			defer time.Sleep(patience) // for the timers that are left
+			defer fromFilter.Close()
+			s := setup{fake: listing(echo), ledger: newMemory()}
+			server, far := s.fake.start(t)
+			ended := make(chan error, 1)
+			go func() { ended <- Run(t.Context(), duplex{hostIn, hostOut}, far, s.build(t, func(Event) {})) }()
+			fmt.Fprintln(toFilter, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+			server.answer(server.next(), `{"a":"`+strings.Repeat("x", 1<<20)+`"}`)
+			toFilter.Close()
+			for got := make([]byte, 128<<10); reads && !bytes.HasSuffix(got, []byte("\n")); {
+				time.Sleep(unreadGrace / 2)
+				if len(ended) > 0 {
+					t.Fatal("it gave up on a host that was reading")
+				}
+				n, _ := fromFilter.Read(got)
+				got = got[:n]
+			}
+			if time.Sleep(unreadGrace + time.Second); len(ended) == 0 {
+				t.Fatal("it is still there")
+			}
+		})
 	}
 }
