@@ -33,14 +33,17 @@ func must(t *testing.T, err error) {
 }
 
 // newUser returns an ordinary user who fetches from the caller's registry.
-func newUser(t *testing.T) *harness.User {
+func newUser(t *testing.T) *harness.User { return userWithCache(t, t.Name()) }
+
+// userWithCache is newUser for tests that share what they fetch.
+func userWithCache(t *testing.T, cache string) *harness.User {
 	t.Helper()
 	if os.Getenv("STOCKADE_TRY_REAL") == "" {
 		t.Skip("run scripts/try-real")
 	}
 	u := harness.NewUser(t)
 	// A tree stands for "the latest" for a day, so a second run downloads nothing.
-	kept := u.Mkdir(filepath.Join(harness.Tool(t, ""), "fetched", t.Name()))
+	kept := u.Mkdir(filepath.Join(harness.Tool(t, ""), "fetched", cache))
 	must(t, os.Symlink(kept, u.Mkdir(".cache")+"/stockade"))
 	registry, err := exec.Command("npm", "config", "get", "registry").Output()
 	must(t, err)
