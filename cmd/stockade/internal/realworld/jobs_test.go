@@ -70,8 +70,8 @@ var jobs = []job{{
 // Each job starts from wrap, follows only what stockade prints, and gets one round of grants.
 func TestJobs(t *testing.T) {
 	for _, j := range jobs {
+		t.Run(j.name+"/without its profile", func(t *testing.T) { newShop(t, j).finish("y\nn\n\n") }) // and the default access
 		t.Run(j.name+"/with its profile", func(t *testing.T) { newShop(t, j).finish("y\ny\n") })
-		t.Run(j.name+"/without", func(t *testing.T) { newShop(t, j).finish("y\nn\n\n") }) // and the default access
 		if j.unasked {
 			t.Run(j.name+"/unasked", func(t *testing.T) { newShop(t, j).finish("", "--yes") })
 		}
@@ -87,7 +87,7 @@ type shop struct {
 }
 
 func newShop(t *testing.T, j job) *shop {
-	s := &shop{User: userWithCache(t, "TestJobs"), job: j, t: t}
+	s := &shop{User: userWithCache(t, "jobs-"+j.name), job: j, t: t}
 	s.Dir = s.Mkdir("code/shop")
 	s.Env = append(s.Env, "PATH="+strings.Join([]string{harness.Tool(t, "bin"), filepath.Dir(harness.Program(t, "go")), "/usr/local/bin:/usr/bin:/bin"}, ":"))
 	s.WriteFile(".gitconfig", "[user]\nname = Ada\nemail = ada@home.example\n[includeIf \"gitdir:~/code/\"]\npath = .gitconfig-work\n")
