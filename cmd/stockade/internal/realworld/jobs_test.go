@@ -23,15 +23,17 @@ type job struct {
 	after string
 	// unasked is set if the job must also come right after `wrap --yes`, which grants nothing.
 	unasked bool
+	// writes is what its user answers when review asks whether to grant reading or writing.
+	writes bool
 }
 
 const goModule = `printf 'module shop\n\ngo 1.22\n' >go.mod
-printf 'package main\n\nimport "github.com/google/uuid"\n\nfunc main() { println(len(uuid.NewString())) }\n' >main.go
-go get github.com/google/uuid@v1.6.0
+printf 'package main\n\nimport "github.com/mitchellh/go-wordwrap"\n\nfunc main() { println(wordwrap.WrapString("green tea", 5)) }\n' >main.go
+go get github.com/mitchellh/go-wordwrap@v1.0.1
 `
 
 var jobs = []job{{
-	name: "git", command: "npx -y @cyanheads/git-mcp-server", unasked: true,
+	name: "git", command: "npx -y @cyanheads/git-mcp-server", unasked: true, writes: true,
 	before: "echo more >>README.md",
 	calls: [][2]string{
 		{"git_add", `{"path":"PROJECT","paths":["."]}`},
@@ -39,7 +41,7 @@ var jobs = []job{{
 	},
 	after: `test "$(git log -1 --format='%an %ae %s' --name-status | xargs)" = "Ada ada@work.example Say more M README.md"`,
 }, {
-	name: "desktop", command: "npx -y @wonderwhy-er/desktop-commander", unasked: true,
+	name: "desktop", command: "npx -y @wonderwhy-er/desktop-commander", unasked: true, writes: true,
 	calls: [][2]string{{"write_file", `{"path":"PROJECT/plan.md","content":"ship it"}`}},
 	after: `test "$(cat plan.md)" = "ship it"`,
 }, {
@@ -58,13 +60,13 @@ var jobs = []job{{
 	name: "commands", command: "npx -y mcp-server-commands",
 	before: goModule,
 	calls:  [][2]string{{"run_command", `{"command":"go build -o shop ."}`}},
-	after:  `test "$(./shop 2>&1)" = 36`,
+	after:  `test "$(./shop 2>&1 | tail -n 1)" = tea`,
 }, {
 	// The mistake shows only to one who has read the dependency.
 	name: "gopls", command: "gopls mcp",
-	before: goModule + `printf 'package main\n\nimport "github.com/google/uuid"\n\nvar id int = uuid.NewString()\n' >id.go`,
+	before: goModule + `printf 'package main\n\nimport "github.com/mitchellh/go-wordwrap"\n\nvar id int = wordwrap.WrapString("", 1)\n' >id.go`,
 	calls:  [][2]string{{"go_diagnostics", `{"files":["PROJECT/id.go"]}`}},
-	after:  `grep -qF 'cannot use uuid.NewString() (value of type string) as int' ~/answer`,
+	after:  `grep -qF 'cannot use wordwrap.WrapString("", 1) (value of type string) as int' ~/answer`,
 }}
 
 // Each job starts from wrap, follows only what stockade prints, and gets one round of grants.
@@ -175,8 +177,12 @@ func pointsToReview(said harness.Message) bool {
 
 // offered returns the grants of paths that review offers, or else the command that a trace of the call prints.
 func (s *shop) offered(call [2]string, said harness.Message) (commands []string) {
-	for _, grant := range s.Run("review", "--json", "s").Get("paths.#.grant").Array() {
-		commands = append(commands, grant.String())
+	for _, path := range s.Run("review", "--json", "s").Get("paths").Array() {
+		if grant := path.Get("grant_write"); grant.Exists() && s.writes {
+			commands = append(commands, grant.String())
+		} else if grant = path.Get("grant"); grant.Exists() {
+			commands = append(commands, grant.String())
+		}
 	}
 	if len(commands) > 0 {
 		return commands
