@@ -1,22 +1,34 @@
-// Package boot spares the start of the process a garbage collection. Other
-// packages' initialisation fills the heap just far enough to set one off, and
-// that takes the processor that the sandbox's launcher is booting on.
+// Package boot gives the sandbox's launcher its head start, under `stockade run`.
 //
-// It imports little, and so is initialised before them.
+// Go initialises a package soon after its imports, which is why this one imports
+// next to nothing. A test holds that.
 package boot
 
 import (
-	"runtime/debug"
-	"time"
+	"syscall"
 
-	_ "stockade/cmd/stockade/internal/boot/early" // whose turn comes sooner still
+	"stockade/internal/headstart"
 )
 
 func init() {
-	const roomy = 400 // which puts the first collection at 16 MB
-	if usual := debug.SetGCPercent(roomy); usual < 0 || usual > roomy {
-		debug.SetGCPercent(usual)
-	} else {
-		time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(usual) })
+	if firstArgument() == "run" {
+		headstart.Give()
 	}
+}
+
+// firstArgument is os.Args[1], which is not set yet. Any failure only costs the head start.
+func firstArgument() string {
+	fd, _ := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	defer syscall.Close(fd)
+	line := make([]byte, syscall.PathMax)
+	n, _ := syscall.Read(fd, line)
+	start := 0
+	for i := range n {
+		if line[i] == 0 && start > 0 {
+			return string(line[start:i])
+		} else if line[i] == 0 {
+			start = i + 1
+		}
+	}
+	return ""
 }

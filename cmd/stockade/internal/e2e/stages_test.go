@@ -46,11 +46,8 @@ func TestWhatShortensAStartPrecedesMostInitialisation(t *testing.T) {
 	version := exec.Command(harness.Binary(t), "--version")
 	version.Env = []string{"GODEBUG=inittrace=1"}
 	trace, err := version.CombinedOutput()
-	for early, next := range map[string]string{"early": "os", "boot": "net"} {
-		before, _, found := strings.Cut(string(trace), "init "+next+" @")
-		if err != nil || !found || !strings.Contains(before, "/"+early+" @") {
-			t.Errorf("want %s initialised before %s: %v\n%s", early, next, err, trace)
-		}
+	if before, _, found := strings.Cut(string(trace), "init os @"); err != nil || !found || !strings.Contains(before, "/boot @") {
+		t.Errorf("want boot initialised before os: %v\n%s", err, trace)
 	}
 }
 
