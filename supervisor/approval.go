@@ -6,6 +6,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/spec"
 )
 
 // Where only signatures count, the filter ignores a person's approval of a
@@ -18,20 +19,20 @@ func isDescriptor(item Item) bool {
 }
 
 // barsApproval returns why no person can approve the server's descriptors, or nil.
-func (l layers) barsApproval() error {
-	if rule := l.floor.Signatures(); rule != "" && !l.floor.Audit {
-		return floor.Refusal{l.floor.Breach(rule, onlySignatures)}
+func barsApproval(s spec.Spec) error {
+	if rule := s.Floor.Signatures(); rule != "" && !s.Floor.Audit {
+		return floor.Refusal{s.Floor.Breach(rule, onlySignatures)}
 	}
-	if settings, _ := l.merge(); settings.FirstUse == profiles.FirstUseSigned {
+	if s.Settings.FirstUse == profiles.FirstUseSigned {
 		return fmt.Errorf("only a signature approves what it offers, as first_use is signed (from %s): see `stockade sign --help`",
-			settings.Values("first-use")[0].Source)
+			s.Settings.Values("first-use")[0].Source)
 	}
 	return nil
 }
 
 // approvable returns the items that a person can decide on.
-func (l layers) approvable(items []Item) []Item {
-	if items = append([]Item{}, items...); l.barsApproval() != nil {
+func approvable(s spec.Spec, items []Item) []Item {
+	if items = append([]Item{}, items...); barsApproval(s) != nil {
 		return slices.DeleteFunc(items, isDescriptor)
 	}
 	return items
@@ -39,12 +40,11 @@ func (l layers) approvable(items []Item) []Item {
 
 // mayApprove refuses, and logs, an attempt to approve descriptors that is barred.
 func (s *Store) mayApprove(name string) error {
-	last, _ := s.launches.Last(name)
-	l, _ := s.nextLayers(name, last) // status reports broken files; they must not hold up a review
-	if rule := l.floor.Signatures(); rule != "" {
-		if err := s.refuseCommand(name, l.floor, l.floor.Breach(rule, onlySignatures)); err != nil {
+	next := s.next(name, nil).spec
+	if rule := next.Floor.Signatures(); rule != "" {
+		if err := s.refuseCommand(name, next.Floor, next.Floor.Breach(rule, onlySignatures)); err != nil {
 			return err
 		}
 	}
-	return l.barsApproval()
+	return barsApproval(next)
 }

@@ -36,14 +36,14 @@ func (s *Store) Belongings() []Belonging {
 	all := []Belonging{}
 	// An entry of the kind "" is listed by its own entries.
 	kinds := []struct{ dir, pattern, kind string }{
-		{s.cache, "trees fetches", Packages},
-		{s.state, "homes principals principals/*", ""},
-		{s.state, "homes/* principals/*/*", ServerData},
-		{s.state, "backups", Backups},
-		{s.state, "audit", AuditLog},
-		{s.state, "ledger.* settings.lock wrap.lock enrolled launches locks sandboxes wrapped written", Records},
-		{s.config, "servers", ""},
-		{s.config, "config.toml servers/*.toml", Preference},
+		{s.account.Cache, "trees fetches", Packages},
+		{s.account.State, "homes principals principals/*", ""},
+		{s.account.State, "homes/* principals/*/*", ServerData},
+		{s.account.State, "backups", Backups},
+		{s.account.State, "audit", AuditLog},
+		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks sandboxes wrapped written", Records},
+		{s.account.Config, "servers", ""},
+		{s.account.Config, "config.toml servers/*.toml", Preference},
 	}
 	kindOf := func(root, name string) string {
 		for _, k := range kinds {
@@ -74,12 +74,12 @@ func (s *Store) Belongings() []Belonging {
 			}
 		}
 	}
-	list(s.state, "")
-	list(s.cache, "")
-	if _, err := os.Readlink(s.config); err == nil { // into the user's dotfiles
-		return append(all, Belonging{Foreign, s.config, 0})
+	list(s.account.State, "")
+	list(s.account.Cache, "")
+	if _, err := os.Readlink(s.account.Config); err == nil { // into the user's dotfiles
+		return append(all, Belonging{Foreign, s.account.Config, 0})
 	}
-	list(s.config, "")
+	list(s.account.Config, "")
 	return all
 }
 
@@ -122,7 +122,7 @@ func (s *Store) Erase(shown []Belonging) error {
 			errs = append(errs, trees.Remove(b.Path))
 		}
 	}
-	folders := []string{s.homes, s.principalsDir(), s.state, s.cache, s.serversDir(), s.config}
+	folders := []string{s.account.Homes, s.principalsDir(), s.account.State, s.account.Cache, s.account.Servers(), s.account.Config}
 	principals, _ := os.ReadDir(s.principalsDir()) // absent unless something was served
 	for _, p := range principals {
 		folders = slices.Insert(folders, 0, filepath.Join(s.principalsDir(), p.Name()))

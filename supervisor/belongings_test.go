@@ -10,12 +10,12 @@ import (
 func TestEraseKeepsDataThatCameAfterTheQuestion(t *testing.T) {
 	s, err := Open(t.TempDir(), io.Discard)
 	if err == nil {
-		err = os.MkdirAll(s.privateHome("notes"), 0o700)
+		err = os.MkdirAll(s.account.PrivateHome("notes"), 0o700)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	shown, diary := s.Belongings(), filepath.Join(s.privateHome("notes"), "diary")
+	shown, diary := s.Belongings(), filepath.Join(s.account.PrivateHome("notes"), "diary")
 	if err := os.WriteFile(diary, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}

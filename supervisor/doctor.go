@@ -12,6 +12,7 @@ import (
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/spec"
 )
 
 // A Check is one finding of [Store.Doctor].
@@ -42,21 +43,21 @@ func (s *Store) Doctor(ctx context.Context) []Check {
 
 // checkSettings also returns what applies to every server, or else the defaults.
 func (s *Store) checkSettings() (profiles.Settings, Check) {
-	common, err := s.layers("", profiles.Layer{})
+	common, err := spec.Resolve(spec.Read(s.account, "", profiles.Layer{}, nil), spec.Facts{})
 	if Forbidden(err) { // which checkFloor reports
 		err = nil
 	}
-	settings, _ := common.merge() // a layer that was read is valid, and one that was not is empty
-	names, _ := s.Names()         // checkLedger reports what fails here
+	settings := common.Settings
+	names, _ := s.Names() // checkLedger reports what fails here
 	for _, name := range names {
-		_, invalid := readLayer(s.serverFile(name))
+		_, invalid := spec.ReadLayer(s.account.ServerFile(name))
 		err = errors.Join(err, invalid)
 	}
 	if err != nil {
 		settings, _ = profiles.Merge()
 		return settings, Check{"settings", Broken, err.Error(), "settings_invalid", "Correct the file: a server that it applies to does not start until then."}
 	}
-	return settings, Check{Name: "settings", Status: Healthy, Detail: s.config}
+	return settings, Check{Name: "settings", Status: Healthy, Detail: s.account.Config}
 }
 
 func (s *Store) checkSandbox(ctx context.Context, settings profiles.Settings) []Check {
@@ -67,7 +68,7 @@ func (s *Store) checkSandbox(ctx context.Context, settings profiles.Settings) []
 	checks := []Check{{Name: "sandbox", Status: Healthy, Detail: "the " + report.Backend + " backend ran a program"}}
 	if report.Backend == sandbox.None {
 		return []Check{{"sandbox", Weaker, "config.toml sets the backend to none, so servers are filtered but not confined", "backend_none",
-			"Remove that line from " + s.configFile() + "."}}
+			"Remove that line from " + s.account.ConfigFile() + "."}}
 	}
 	for _, layer := range report.Layers {
 		check := Check{Name: layer.Name, Status: Healthy, Detail: layer.Detail}
@@ -85,7 +86,7 @@ func (s *Store) trySandbox(ctx context.Context, settings profiles.Settings, shel
 		errors.New("no sandbox started within 30 seconds: the machine is overloaded, or a mounted file system hangs"))
 	defer cancel()
 	// Its files need not lie in the system's folders: on NixOS they are in the store.
-	found, err := program.Resolve(program.Request{Argv: []string{shell}, Dir: s.home, Home: s.home})
+	found, err := program.Resolve(program.Request{Argv: []string{shell}, Dir: s.account.Home, Home: s.account.Home})
 	if err != nil {
 		return sandbox.Report{}, err
 	}
@@ -94,8 +95,8 @@ func (s *Store) trySandbox(ctx context.Context, settings profiles.Settings, shel
 		return sandbox.Report{}, err
 	}
 	plan := sandbox.Plan{
-		Backend: string(settings.Backend), Path: shell, Program: view.Reads, Args: []string{"sh", "-c", ":"}, Env: []string{"HOME=" + s.home},
-		Dir: s.home, Home: s.home, Own: s.own(nil), RuntimeDir: s.runtimeDir(), Limits: limits(settings),
+		Backend: string(settings.Backend), Path: shell, Program: view.Reads, Args: []string{"sh", "-c", ":"}, Env: []string{"HOME=" + s.account.Home},
+		Dir: s.account.Home, Home: s.account.Home, Own: s.account.Own(nil), RuntimeDir: s.account.Sandboxes(), Limits: spec.Limits(settings),
 	}
 	for _, link := range view.Links {
 		plan.Links = append(plan.Links, sandbox.Link(link))
@@ -115,7 +116,7 @@ func (s *Store) checkLedger() Check {
 	check := Check{Name: "ledger", Status: Broken}
 	switch err := s.ledger.Check(); {
 	case err == nil:
-		return Check{Name: check.Name, Status: Healthy, Detail: s.state}
+		return Check{Name: check.Name, Status: Healthy, Detail: s.account.State}
 	case errors.Is(err, ledger.ErrDamaged):
 		check.Cause, check.Detail = "ledger_damaged", "it is lost or damaged"+strings.TrimPrefix(err.Error(), ledger.ErrDamaged.Error())
 		check.Fix = "Rebuild it. What each server offers then waits for your review:\n  stockade doctor --repair"
@@ -125,7 +126,7 @@ func (s *Store) checkLedger() Check {
 	case errors.Is(err, ledger.ErrNewer):
 		check.Cause, check.Detail, check.Fix = "ledger_newer", "a newer stockade wrote it", "Upgrade this stockade."
 	default:
-		check.Cause, check.Detail, check.Fix = "ledger_unreadable", err.Error(), "Check the owner of, and the free space in, "+s.state+"."
+		check.Cause, check.Detail, check.Fix = "ledger_unreadable", err.Error(), "Check the owner of, and the free space in, "+s.account.State+"."
 	}
 	return check
 }
@@ -134,7 +135,7 @@ func (s *Store) checkLog() Check {
 	v, err := s.audit.Verify()
 	switch {
 	case err != nil:
-		return Check{"audit_log", Broken, err.Error(), "log_unreadable", "Check the owner of, and the free space in, " + s.state + "."}
+		return Check{"audit_log", Broken, err.Error(), "log_unreadable", "Check the owner of, and the free space in, " + s.account.State + "."}
 	case !v.OK:
 		return Check{"audit_log", Weaker, v.Faults[0], "log_altered", "List every fault with:\n  stockade log --verify"}
 	}

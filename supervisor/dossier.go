@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,26 +41,15 @@ type Ruling struct {
 // Dossier gathers what is known of a server, which may never have started. Flags
 // are those that it will be started with, or nil for those of its last start.
 func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]string) Dossier {
-	st, _ := s.Status(name) // it fails for an unknown name, or as the ledger does below
-	last, _ := s.launches.Last(name)
-	if flags != nil {
-		last.Flags = flags
+	n := s.next(name, flags)
+	d := Dossier{
+		Status: s.status(n), Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
+		Effective: n.spec.Settings, Waiting: n.entry.Pending, Refused: n.spec.Refusal(),
 	}
-	next, err := s.nextLayers(name, last)
-	granted, _ := next.merge() // its error comes again
-	next.imply(granted, last.Named)
-	settings, breaches, invalid := next.hold()
-	if err = cmp.Or(err, invalid); invalid != nil {
-		settings, _ = profiles.Merge() // the defaults are valid
+	if n.unread == nil {
+		d.Approved, n.unread = s.ledger.Approvals(name)
 	}
-	settings.Name, st.Name = name, name
-	entry, ledgerErr := s.ledger.Entry(name)
-	st.Settings, st.Blocked = shown(settings), blocksOf(name, entry, next)
-	d := Dossier{Status: st, Hosted: last.Hosted, Command: last.Command, Named: last.Named, Effective: settings, Waiting: entry.Pending, Refused: refusalOf(next.floor, breaches)}
-	if ledgerErr == nil {
-		d.Approved, ledgerErr = s.ledger.Approvals(name)
-	}
-	d.Err = errors.Join(err, ledgerErr, s.rule(ctx, &d, last))
+	d.Err = errors.Join(n.invalid, n.unread, s.rule(ctx, &d, n.last))
 	return d
 }
 

@@ -15,12 +15,12 @@ import (
 
 // blockedSince implements [interpose.Options.Blocked].
 func (s *server) blockedSince(since time.Time) (hosts []string) {
-	s.process.Settle()
+	s.Sandbox.Settle()
 	blocks := s.launch.watch.blocksSince(since)
 	if len(blocks) == 0 {
 		return nil
 	}
-	dismissed, _ := s.launch.dismissed()
+	dismissed, _ := s.launch.watch.dismissed()
 	for _, b := range blocks {
 		if !slices.ContainsFunc(dismissed, func(d ledger.Block) bool { return d.Host == b.Host }) {
 			hosts = append(hosts, b.Host)
@@ -31,11 +31,11 @@ func (s *server) blockedSince(since time.Time) (hosts []string) {
 
 // dismissed returns what a person has declined to grant. A note too many is
 // better than a result that waits for a busy ledger.
-func (l *launch) dismissed() (hosts []ledger.Block, paths []ledger.PathNote) {
+func (w *watch) dismissed() (hosts []ledger.Block, paths []ledger.PathNote) {
 	done := make(chan ledger.Entry, 1)
 	go func() {
 		var e ledger.Entry
-		e.Blocks, e.Paths, _ = l.ledger.Dismissed()
+		e.Blocks, e.Paths, _ = w.ledger.Dismissed()
 		done <- e
 	}()
 	select {
@@ -53,39 +53,35 @@ func (s *server) explain(f interpose.Finished) []string {
 	if said := s.stderr.take(); said != "" {
 		work.Output = append(slices.Clip(work.Output), said)
 	}
-	return s.launch.tellModel(s.process.CheckPaths(work))
+	return s.launch.watch.tellModel(s.Sandbox.CheckPaths(work))
 }
 
 // explainEnd takes a last look at a server that has ended.
 func (s *server) explainEnd() []string {
-	select {
-	case <-s.relayed:
-	case <-time.After(eofGrace): // unconfined, it may have given its stderr away
-	}
-	failed := s.process.Wait().Code != 0 && !s.signalled.Load()
-	notes := s.process.CheckPaths(sandbox.Work{Since: time.Now().Add(time.Hour), Output: []string{s.stderr.take()}, Failed: failed})
-	return s.launch.tellModel(slices.DeleteFunc(notes, func(n sandbox.PathNote) bool { return n.Reason == sandbox.PathMoved }))
+	failed := s.Wait().Code != 0 && !s.Signalled()
+	notes := s.Sandbox.CheckPaths(sandbox.Work{Since: time.Now().Add(time.Hour), Output: []string{s.stderr.take()}, Failed: failed})
+	return s.launch.watch.tellModel(slices.DeleteFunc(notes, func(n sandbox.PathNote) bool { return n.Reason == sandbox.PathMoved }))
 }
 
 // tellModel records notes, and words the first few. That work is lost is said
 // even after a person has declined the grant.
-func (l *launch) tellModel(notes []sandbox.PathNote) (texts []string) {
+func (w *watch) tellModel(notes []sandbox.PathNote) (texts []string) {
 	if len(notes) == 0 {
 		return nil
 	}
-	l.notePaths(notes)
-	_, dismissed := l.dismissed()
+	w.notePaths(notes)
+	_, dismissed := w.dismissed()
 	const enough = 3
 	for _, n := range notes {
 		declined := slices.ContainsFunc(dismissed, storedNote(n).Same)
-		text := "stockade: " + wordNote(n, l.name)
+		text := "stockade: " + wordNote(n, w.journal.server)
 		switch lost := n.Reason == sandbox.PathMoved || n.Reason == sandbox.PathNotSaved && n.Named != ""; {
 		case declined && !lost:
 			continue
 		case n.Reason == sandbox.PathMoved:
 			text += " Ask the user to restart the server."
 		case !declined && (!n.Minor || n.Reason == sandbox.PathHidden): // whether that is minor depends on what is hidden
-			text += " If that matters, ask the user to run `stockade review " + l.name + "` in a terminal."
+			text += " If that matters, ask the user to run `stockade review " + w.journal.server + "` in a terminal."
 		}
 		if len(texts) < enough && !slices.Contains(texts, text) {
 			texts = append(texts, text)

@@ -2,14 +2,9 @@ package supervisor
 
 import (
 	"context"
-	"io"
-	"path/filepath"
-	"slices"
 	"sync"
 
 	"stockade/interpose"
-	"stockade/profiles"
-	"stockade/supervisor/internal/fspath"
 )
 
 // filter returns the options for filtering this copy. Call wait before closing the launch.
@@ -18,7 +13,7 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	opts = interpose.Options{
-		Settings:  l.settings,
+		Settings:  l.spec.Settings,
 		Principal: l.store.principal,
 		Ledger:    loggedLedger{l.ledger, l},
 		Policy:    l.policy,
@@ -27,13 +22,11 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 		Blocked:   s.blockedSince,
 		Explain:   s.explain,
 		Stray:     func(line []byte) { l.store.stderr.Quote(string(line)) },
-		Program:   l.program.Identity,
-		Visible:   l.visible,
-		Sampler:   sampler{l.settings.SamplingURL, l.host[l.settings.SamplingKey]},
+		Program:   l.target.Program.Identity,
+		Visible:   l.spec.Visible,
+		Sampler:   sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
 		Another: func(life context.Context) (interpose.Server, error) {
-			plan := l.plan
-			plan.Publish = nil // the first copy has those ports
-			other, err := l.spawn(life, plan, discard)
+			other, err := l.startCopy(life)
 			if err != nil {
 				return nil, err
 			}
@@ -42,7 +35,7 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 				case <-life.Done():
 				case <-ctx.Done():
 				}
-				other.process.Kill()
+				other.Sandbox.Kill()
 				other.end()
 			})
 			return other, nil
@@ -54,9 +47,6 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 	}
 }
 
-// discard takes the stderr of a further copy, which would repeat the first one's.
-func discard(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) }
-
 // logVerdicts implements [interpose.Options.Log]. What signatures withhold waits
 // for no review, so it is kept as a problem for status to show.
 func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
@@ -67,26 +57,9 @@ func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
 		if forSignature(e.Reason) {
 			once.Do(func() {
 				tasks.Go(func() {
-					l.remember(&s.process.Report, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")()
+					l.remember(&s.Sandbox.Report, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")()
 				})
 			})
 		}
 	}
-}
-
-// visible implements [interpose.Options.Visible].
-func (l *launch) visible(folder string) (parts []string) {
-	if l.settings.Backend == profiles.BackendNone {
-		return []string{folder}
-	}
-	folder = filepath.Clean(folder)
-	for _, shown := range slices.Concat(l.plan.Read, l.plan.Write, l.plan.Named) {
-		switch {
-		case fspath.Within(folder, shown), fspath.Within(folder, realPath(shown)):
-			return []string{folder}
-		case fspath.Within(shown, folder):
-			parts = append(parts, shown)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(parts)))
 }

@@ -3,21 +3,12 @@ package supervisor
 import (
 	"cmp"
 	"errors"
-	"os"
-	"os/user"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
 
 	"stockade/interpose"
 	"stockade/profiles"
-	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/floor"
-	"stockade/supervisor/internal/fspath"
-	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/spec"
 )
 
 // The reasons for which the administrator's files stop a start.
@@ -53,126 +44,27 @@ func FloorMode() string {
 	return "enforce"
 }
 
-// accountHome is not os/user's Current, which can fall back on HOME.
-var accountHome = sync.OnceValue(func() string {
-	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil && filepath.IsAbs(account.HomeDir) {
-		return filepath.Clean(account.HomeDir)
-	}
-	return ""
-})
-
-// scope narrows the floor to a program that starts in dir.
-func (s *Store) scope(f floor.Floor, p floor.Program, dir string) floor.Scope {
-	if !f.Present {
-		return floor.Scope{}
-	}
-	return f.For(p, floor.Place{Account: accountHome(), Home: s.home, Dir: cmp.Or(dir, "/")})
-}
-
-// breaches lists all in the launch that the floor does not permit.
-func (l *launch) breaches() []floor.Breach {
-	scope := l.layers.floor
-	if !scope.Present {
-		return nil
-	}
-	if denied := scope.Admit(l.facts); denied != nil && !scope.Audit {
-		return denied // its settings are beside the point
-	}
-	_, found, _ := l.layers.hold() // configure has seen any error
-	_, set := program.Unwrap(l.request())
-	if l.line != nil {
-		set = slices.Concat(l.line.Loaded, l.line.Set)
-	}
-	for _, variable := range set {
-		if b := scope.Forbids("env", profiles.Value{Text: variable, Source: "its command"}); b != nil {
-			b.Yields = false // it is part of the command, and cannot be left out
-			found = append(found, *b)
-		}
-	}
-	return append(scope.Admit(l.facts), found...)
-}
-
-// refuseEarly keeps what is sure to be refused from being fetched.
-func (l *launch) refuseEarly() error {
-	if l.layers.floor.Audit {
-		return nil
-	}
-	return l.enforce(slices.DeleteFunc(l.breaches(), func(b floor.Breach) bool { return b.Yields }))
-}
-
-// admit has the floor's last word on a program whose files are there.
-func (l *launch) admit() error {
-	if !l.facts.Unread {
-		return nil
-	}
-	if err := l.examine(); err != nil {
-		return err
-	}
-	if l.layers.floor.Present { // a grant may go by version or digest
-		if err := l.configure(); err != nil {
-			return err
-		}
-	}
-	breaches, notes := l.breaches(), l.noteManifests()
-	if len(breaches) > 0 && breaches[0].Rule == floor.Allow && notes != nil {
-		breaches[0].Problem += " (" + notes[len(notes)-1] + ")"
-	}
-	return l.enforce(breaches)
-}
-
 // enforce logs breaches, and returns those that refuse the start.
 func (l *launch) enforce(breaches []floor.Breach) error {
 	for _, b := range breaches {
 		r := audit.Record{Event: string(interpose.Refused), Reason: floorRefused, Subject: b.Rule, Message: b.Problem}
 		if b.Setting == "" {
-			r.Message, r.Digest = b.Problem+": "+cmp.Or(l.facts.String(), l.program.Identity), l.facts.Digest
+			r.Message, r.Digest = b.Problem+": "+cmp.Or(l.target.Facts.String(), l.target.Program.Identity), l.target.Facts.Digest
 		}
 		switch {
-		case l.layers.floor.Audit && b.Yields:
+		case l.spec.Floor.Audit && b.Yields:
 			r.Event, r.Reason = audit.WouldChange, ""
 			l.journal.add(r)
-		case l.layers.floor.Audit:
+		case l.spec.Floor.Audit:
 			r.Event = audit.WouldRefuse
 			l.journal.add(r)
 		case !b.Yields:
 			l.journal.add(r)
 		case b.Source != "default":
-			l.warn("floor", "left out under "+b.Error())
+			l.watch.warn("floor", "left out under "+b.Error())
 		}
 	}
-	return refusalOf(l.layers.floor, breaches)
-}
-
-// warn says what a start lacks, and keeps that for status.
-func (l *launch) warn(reason, message string) {
-	l.alerted(sandbox.Alert{Kind: reason, Message: message})
-}
-
-// holdPlan takes out of the plan what the floor does not let the server read,
-// and that it would get without a grant: paths in its arguments, and in the
-// variables that name CA files.
-func (l *launch) holdPlan() error {
-	scope := l.layers.floor
-	if !scope.Present {
-		return nil
-	}
-	var breaches []floor.Breach
-	shownAnyway := append([]string{"/usr", "/etc/ssl", "/etc/pki", "/etc/ca-certificates"}, l.plan.Program...)
-	barred := func(path, source string) bool {
-		b := scope.Forbids("read", profiles.Value{Text: path, Source: source})
-		if b == nil || path == "" || slices.ContainsFunc(shownAnyway, func(dir string) bool { return fspath.Within(realPath(path), dir) }) {
-			return false
-		}
-		breaches = append(breaches, *b)
-		return !scope.Audit
-	}
-	l.plan.Named = slices.DeleteFunc(l.plan.Named, func(path string) bool { return barred(path, "its arguments") })
-	l.plan.Env = slices.DeleteFunc(l.plan.Env, func(variable string) bool {
-		name, paths, _ := strings.Cut(variable, "=")
-		return slices.Contains(trustVariables, name) &&
-			slices.ContainsFunc(filepath.SplitList(paths), func(path string) bool { return barred(path, name) })
-	})
-	return l.enforce(breaches)
+	return spec.Spec{Floor: l.spec.Floor, Breaches: breaches}.Refusal()
 }
 
 // checkFloor is doctor's look at the administrator's files.
@@ -188,20 +80,6 @@ func (s *Store) checkFloor() Check {
 		return Check{Name: "floor", Status: Healthy, Detail: "there is no " + floor.File}
 	}
 	return Check{Name: "floor", Status: Healthy, Detail: floor.File + ", in " + FloorMode() + " mode"}
-}
-
-// refusalOf returns those of the breaches that refuse a start, if any do.
-func refusalOf(scope floor.Scope, breaches []floor.Breach) error {
-	breaches = slices.DeleteFunc(slices.Clone(breaches), func(b floor.Breach) bool { return b.Yields })
-	if len(breaches) == 0 || scope.Audit {
-		return nil
-	}
-	return floor.Refusal(breaches)
-}
-
-// bars reports whether a grant would be refused, and so is not worth proposing.
-func (l layers) bars(setting, value string) bool {
-	return !l.floor.Audit && l.floor.Forbids(setting, profiles.Value{Text: value}) != nil
 }
 
 // permit refuses, and logs, a value that a person may not give to a setting.

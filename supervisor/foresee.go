@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"os"
 	"slices"
 
@@ -12,15 +11,9 @@ import (
 // starts and stores nothing. Of a program that cannot be found, it leaves out the profile.
 func (s *Store) Effective(opts Options) (profiles.Settings, error) {
 	l := s.newLaunch(opts, false)
-	if len(opts.Command) == 0 || l.findProgram() != nil {
-		layers, err := s.layers(l.name, opts.Flags)
-		settings, invalid := layers.merge()
-		return settings, cmp.Or(err, invalid)
-	}
-	l.name = cmp.Or(l.name, l.program.Name)
-	l.glance()
-	err := l.configure()
-	return l.settings, err
+	_ = l.identify(false)
+	err := l.resolve()
+	return l.spec.Settings, err
 }
 
 // Awaits reports whether a name has only been prepared for a command: it has
@@ -30,6 +23,6 @@ func (s *Store) Awaits(name string, command []string) bool {
 		return !last.Hosted && slices.Equal(last.Command, profiles.Mask(command))
 	}
 	enrolled, err := s.ledger.Names()
-	_, absent := os.Stat(s.serverFile(name))
+	_, absent := os.Stat(s.account.ServerFile(name))
 	return err == nil && absent == nil && !slices.Contains(enrolled, name)
 }

@@ -43,7 +43,7 @@ func (s *Store) Forget(name string, data bool) (kept []string, err error) {
 	if err := s.ledger.Forget(name); err != nil {
 		return nil, err
 	}
-	for _, path := range append(homes, s.serverFile(name)) {
+	for _, path := range append(homes, s.account.ServerFile(name)) {
 		if _, err := os.Lstat(path); err == nil {
 			kept = append(kept, path)
 		}
@@ -62,8 +62,8 @@ func (s *Store) allHomes(name string) (homes []string) {
 		stores = append(stores, s.as(principal.Name()))
 	}
 	for _, store := range stores {
-		if _, err := os.Lstat(store.privateHome(name)); err == nil {
-			homes = append(homes, store.privateHome(name))
+		if _, err := os.Lstat(store.account.PrivateHome(name)); err == nil {
+			homes = append(homes, store.account.PrivateHome(name))
 		}
 	}
 	return homes

@@ -11,10 +11,11 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/filelock"
-	"stockade/supervisor/internal/fspath"
+	"stockade/supervisor/internal/spec"
 	"stockade/supervisor/internal/tomledit"
 )
 
@@ -49,29 +50,29 @@ func (s *Store) Revoke(name, dir string, flags profiles.Layer) (Edit, error) {
 	return s.edit(name, dir, flags, audit.Revoked, removeValue)
 }
 
-// A changeFunc grants or revokes one value in a file, given the layers before that.
-type changeFunc func(file *tomledit.File, before layers, v spelled)
+// A changeFunc grants or revokes one value in a file.
+type changeFunc func(file *tomledit.File, before *settingsDraft, v spelled)
 
-func addValue(file *tomledit.File, before layers, v spelled) {
+func addValue(file *tomledit.File, before *settingsDraft, v spelled) {
 	key := v.word.Name
 	file.Remove(revokeTable, key, v.same)
 	if !v.word.List {
 		file.Set("", key, v.text)
-	} else if !slices.ContainsFunc(before.stored.Set[key], func(old string) bool { return old == v.text || v.same(old) && key != "env" }) {
+	} else if !slices.ContainsFunc(before.inputs.Stored.Set[key], func(old string) bool { return old == v.text || v.same(old) && key != "env" }) {
 		file.Remove("", key, v.same) // a variable with another value
 		file.Add("", key, v.text)
 	}
 }
 
-func removeValue(file *tomledit.File, before layers, v spelled) {
+func removeValue(file *tomledit.File, before *settingsDraft, v spelled) {
 	key := v.word.Name
 	wasOwn := file.Remove("", key, v.same)
-	inherited := slices.Concat(before.profile.Set[key], before.config.Set[key])
-	for _, granted := range before.floor.Grants {
+	inherited := slices.Concat(before.spec.Profile.Set[key], before.inputs.Config.Set[key])
+	for _, granted := range before.spec.Floor.Grants {
 		inherited = append(inherited, granted.Set[key]...)
 	}
 	i := slices.IndexFunc(inherited, v.same)
-	if !v.word.List || wasOwn && i < 0 || slices.ContainsFunc(before.stored.Revoke[key], v.same) {
+	if !v.word.List || wasOwn && i < 0 || slices.ContainsFunc(before.inputs.Stored.Revoke[key], v.same) {
 		return
 	}
 	if i >= 0 {
@@ -84,16 +85,17 @@ func (s *Store) edit(name, dir string, flags profiles.Layer, event string, chang
 	if _, err := profiles.Merge(flags, profiles.Layer{Source: "NAME", Set: map[string][]string{"name": {name}}}); err != nil {
 		return Edit{}, err
 	}
-	last, _ := s.launches.Last(name)
-	result := Edit{File: s.serverFile(name), Changes: []Change{}, Running: len(s.launches.Running(name)) > 0}
-	err := filelock.New(filepath.Join(s.state, "settings.lock"), 5*time.Second).Exclusive(func(*os.File) error {
-		l, err := s.nextLayers(name, last)
-		if err != nil {
-			return err
+	result := Edit{File: s.account.ServerFile(name), Changes: []Change{}, Running: len(s.launches.Running(name)) > 0}
+	err := filelock.New(filepath.Join(s.account.State, "settings.lock"), 5*time.Second).Exclusive(func(*os.File) error {
+		n := s.next(name, nil)
+		if n.inputs.Err != nil {
+			return n.inputs.Err
 		}
-		l.floor = s.scope(l.floor.Floor, last.Facts, dir) // "." is judged again at each start
-		draft := &settingsDraft{path: result.File, layers: l}
-		if draft.content, err = readSettings(draft.path); err != nil {
+		n.facts.Dir, n.facts.Changed = dir, false // "." is judged again at each start
+		draft := &settingsDraft{path: result.File, inputs: n.inputs, facts: n.facts}
+		draft.spec, _ = spec.Resolve(draft.inputs, draft.facts) // a flag of the last start that is no longer valid is left out
+		var err error
+		if draft.content, err = spec.ReadFile(draft.path); err != nil {
 			return err
 		}
 		if !utf8.Valid(draft.content) {
@@ -103,7 +105,7 @@ func (s *Store) edit(name, dir string, flags profiles.Layer, event string, chang
 			for _, typed := range flags.Set[word.Name] {
 				v := s.spell(word, dir, typed)
 				if event == audit.Granted {
-					if err := s.permit(name, l.floor, word.Name, v.text); err != nil {
+					if err := s.permit(name, draft.spec.Floor, word.Name, v.text); err != nil {
 						return err
 					}
 				}
@@ -143,38 +145,40 @@ func (s *Store) spell(word profiles.Setting, dir, value string) spelled {
 	if word.Arg != "PATH" && !isFile || value == "." {
 		return spelled{word, value, func(other string) bool { return word.Same(other, value) }}
 	}
-	path := fspath.Abs(value, s.home, dir)
+	path := files.Abs(value, s.account.Home, dir)
 	if !strings.HasPrefix(value, "~") {
 		value = path
 	}
-	return spelled{word, value, func(other string) bool { return other != "." && fspath.Abs(other, s.home, dir) == path }}
+	return spelled{word, value, func(other string) bool { return other != "." && files.Abs(other, s.account.Home, dir) == path }}
 }
 
 // A settingsDraft is a server's file with the changes so far.
 type settingsDraft struct {
 	path    string
 	content []byte
-	layers  layers
+	inputs  spec.Inputs
+	facts   spec.Facts
+	spec    spec.Spec
 }
 
 // apply makes a change, and checks that the result is valid settings.
 func (d *settingsDraft) apply(v spelled, change changeFunc) (changed bool, err error) {
 	file := tomledit.New(d.content)
-	change(file, d.layers, v)
+	change(file, d, v)
 	edited, err := file.Bytes()
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", d.path, err)
 	}
 	changed, d.content = !slices.Equal(edited, d.content), edited
-	d.layers.stored, err = profiles.Parse(d.path, edited)
+	d.inputs.Stored, err = profiles.Parse(d.path, edited)
+	d.spec, _ = spec.Resolve(d.inputs, d.facts) // each file has been checked
 	return changed, err
 }
 
 // overruled names the source that keeps a value in force after it was revoked,
 // or out of force after it was granted.
 func (d *settingsDraft) overruled(v spelled, event string) string {
-	settings, _ := d.layers.merge() // each layer has been checked
-	for _, inForce := range settings.Values(v.word.Name) {
+	for _, inForce := range d.spec.Settings.Values(v.word.Name) {
 		if same := v.same(inForce.Text); event == audit.Revoked && same || event == audit.Granted && !v.word.List && !same {
 			return inForce.Source
 		}
@@ -187,6 +191,6 @@ func (d *settingsDraft) save() error {
 	if err := os.MkdirAll(filepath.Dir(d.path), 0o700); err != nil {
 		return err
 	}
-	path := realPath(d.path)
+	path := files.Real(d.path)
 	return renameio.WriteFile(path, d.content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -10,6 +10,7 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/spec"
 )
 
 // An Inspection is a server as a host would get it.
@@ -52,11 +53,11 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 		return Inspection{}, err
 	}
 	l.journal.reported = true
-	defer l.started(srv.process.Report)()
-	l.notePaths(srv.process.FlawedGrants())
+	defer l.started(srv.Sandbox.Report)()
+	l.watch.notePaths(srv.Sandbox.FlawedGrants())
 	result := Inspection{
-		Name: l.name, Program: l.program.Identity, Package: l.pkg, Stranger: l.stranger, Sandbox: srv.process.Report,
-		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.settings), ProposedProfile: l.proposedProfile(),
+		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: srv.Sandbox.Report,
+		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), ProposedProfile: l.proposedProfile(),
 	}
 	filter, wait := srv.filter(ctx)
 	result.Inspection, err = interpose.Inspect(ctx, srv, filter, call)
@@ -66,9 +67,9 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	if opts.Trace {
 		result.Trace = l.trace(srv, saysItWrites(call, result.Offers))
 	}
-	died := (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.signalled.Load()
+	died := (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.Signalled()
 	if err != nil && ctx.Err() == nil && died && !errors.Is(err, interpose.ErrSilent) { // a silent one ends only when we hang up
-		err = fmt.Errorf("before it had answered, the server %s%s", l.describe(exit), l.likelyCure()) // the filter's wording is for a model
+		err = fmt.Errorf("before it had answered, the server %s%s", srv.describe(exit), l.likelyCure()) // the filter's wording is for a model
 	}
 	if err != nil {
 		return result, err
@@ -79,7 +80,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 		}
 	}
 	entry, err := s.ledger.Entry(l.name)
-	result.Waiting = len(slices.DeleteFunc(l.layers.approvable(entry.Pending), func(item Item) bool { return item.Kind == KindName }))
+	result.Waiting = len(slices.DeleteFunc(approvable(l.spec, entry.Pending), func(item Item) bool { return item.Kind == KindName }))
 	return result, err
 }
 
@@ -113,7 +114,7 @@ func (s *Store) Recall(name string, environ, configured []string) (Options, erro
 		}
 	}
 	flags["name"] = []string{name}
-	have := variablesOf(environ)
+	have := spec.VariablesOf(environ)
 	if missing := slices.DeleteFunc(last.Passed, func(v string) bool { _, set := have[v]; return set }); len(missing) > 0 {
 		s.stderr.Say(fmt.Sprintf("%s last ran with %s, which this terminal does not set, so it may behave differently", name, strings.Join(missing, ", ")))
 	}

@@ -16,6 +16,7 @@ import (
 	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/spec"
 )
 
 // A server can cause events at will, and enough of them would push every other
@@ -188,23 +189,13 @@ func (j *journal) close() {
 	_ = j.writer.Close() // the writer has warned
 }
 
-// logSettings finds the exports in whichever sources are sound, where there are
-// no settings of a started server to go by.
-func (s *Store) logSettings(server string, flags profiles.Layer) profiles.Settings {
-	l, _ := s.layers(server, flags) // a layer that did not parse is empty
-	settings, err := l.merge()
-	if err != nil { // a mistyped flag must not hide a start from the administrator
-		l.flags = profiles.Layer{}
-		settings, _ = l.merge()
-	}
-	return settings
-}
-
 func noSecrets() []string { return nil }
 
 // record logs what a person did, durably.
 func (s *Store) record(server string, records ...audit.Record) error {
-	j := s.journal(server, s.logSettings(server, profiles.Layer{}), noSecrets)
+	// The exports are those of whichever files are sound.
+	resolved, _ := spec.Resolve(spec.Read(s.account, server, profiles.Layer{}, nil), spec.Facts{})
+	j := s.journal(server, resolved.Settings, noSecrets)
 	defer s.stderr.Flush()
 	defer j.close()
 	for _, r := range records {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -18,9 +16,10 @@ import (
 	"stockade/supervisor/internal/fetch"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
-	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/spec"
+	"stockade/supervisor/internal/target"
 )
 
 // A launch is a server on its way from a command line to a sandbox plan. From
@@ -28,121 +27,132 @@ import (
 type launch struct {
 	store *Store
 	Options
-	host   variables
 	hosted bool // it serves a host, rather than a person's look
 
-	name    string
-	program *program.Program
-	launched
-	stranger bool // another program is enrolled under the name
-	facts    floor.Program
-	exits    []string // the links that lead out of its files, once it is measured
-	layers   layers
-	settings profiles.Settings
-	plan     sandbox.Plan
-	policy   interpose.Policy
+	name           string
+	inputs         spec.Inputs
+	target         *target.Target
+	programChanged bool // another program is enrolled under the name
+	spec           spec.Spec
+	plan           sandbox.Plan // the spec's, which reports to watch
+	policy         interpose.Policy
 
 	signatures signatures
 	audited    sync.Map // the descriptors that a floor in audit mode has logged
 
 	ledger  *ledger.Server
 	journal *journal
-	watch   watch
+	watch   *watch
 }
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
 func (s *Store) newLaunch(opts Options, hosted bool) *launch {
-	l := &launch{store: s, Options: opts, host: variablesOf(opts.Environ), hosted: hosted}
-	if names := opts.Flags.Set["name"]; len(names) > 0 && profiles.ValidName(names[len(names)-1]) {
-		l.name = names[len(names)-1]
-	}
-	return l
+	return &launch{store: s, Options: opts, hosted: hosted}
 }
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.
 func (l *launch) prepare(ctx context.Context) error {
-	if err := l.settle(); err != nil {
+	if err := l.open(); err != nil {
 		return err
 	}
 	if err := l.obtain(ctx); err != nil {
 		return err
 	}
-	return l.arm()
+	return l.admit()
 }
 
-// settle finds the name and the settings. It opens the journal however far it
+// open finds the name and the settings. It opens the journal however far it
 // gets, so that a failure is logged too.
-func (l *launch) settle() error {
-	err := l.identify()
-	if err == nil {
-		err = l.configure()
+func (l *launch) open() error {
+	err := l.identify(true)
+	invalid := l.resolve()
+	secrets := l.possibleSecrets
+	if err = cmp.Or(err, invalid); err != nil {
+		secrets = l.knownSecrets
+	} else {
+		l.ledger = l.store.ledger.Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)
 	}
-	if err != nil {
-		l.journal = l.store.journal(l.name, l.store.logSettings(l.name, l.Flags), l.knownSecrets)
+	l.journal = l.store.journal(l.name, l.spec.Settings, secrets)
+	l.watch = &watch{journal: l.journal, ledger: l.ledger}
+	if err != nil || l.spec.Floor.Audit {
 		return err
 	}
-	l.journal = l.store.journal(l.name, l.settings, l.possibleSecrets)
-	return l.refuseEarly()
+	// What is sure to be refused is not fetched.
+	return l.enforce(slices.DeleteFunc(slices.Clone(l.spec.Breaches), func(b floor.Breach) bool { return b.Yields }))
 }
 
-// arm makes the plan and the filter's rules for a program that has been found.
-func (l *launch) arm() error {
-	for _, step := range []func() error{l.admit, l.makePlan, l.holdPlan, l.label, l.loadPolicy} {
-		if err := step(); err != nil {
-			return err
+// identify finds the program, and with it the name and the settings files. With
+// arrive, another program than the enrolled one is put up for review.
+func (l *launch) identify(arrive bool) (err error) {
+	if names := l.Flags.Set["name"]; len(names) > 0 && profiles.ValidName(names[len(names)-1]) {
+		l.name = names[len(names)-1]
+	}
+	if _, err = profiles.Merge(l.Flags); err == nil && len(l.Command) > 0 {
+		env := spec.VariablesOf(l.Environ, l.Flags.Set["env"]).List()
+		l.target, err = target.Find(program.Request{Argv: l.Command, Dir: l.Dir, Home: l.store.account.Home, Env: env}, l.Flags.Set["env"])
+	} else if err == nil && arrive {
+		err = errors.New("there is no command")
+	}
+	if l.target != nil {
+		if l.name = cmp.Or(l.name, l.target.Program.Name); arrive {
+			l.programChanged, err = l.store.ledger.Arrive(l.name, l.target.Program.Identity)
 		}
 	}
-	return nil
-}
-
-// identify finds the program, and with it the name.
-func (l *launch) identify() (err error) {
-	if _, err := profiles.Merge(l.Flags); err != nil {
-		return err
-	}
-	if err := l.findProgram(); err != nil {
-		return err
-	}
-	l.name = cmp.Or(l.name, l.program.Name)
-	l.glance()
-	l.stranger, err = l.store.ledger.Arrive(l.name, l.program.Identity)
+	l.inputs = spec.Read(l.store.account, l.name, l.Flags, l.Environ)
 	return err
 }
 
-// configure merges the settings: once to learn the profile, and again with it.
-func (l *launch) configure() (err error) {
-	if l.layers, err = l.store.layers(l.name, l.Flags); err != nil {
-		return err
+func (l *launch) resolve() (err error) {
+	facts := spec.Facts{Dir: l.Dir, Changed: l.programChanged, Profile: l.spec.Profile, Target: l.target}
+	if l.target != nil {
+		facts.Program = l.target.Facts
 	}
-	l.layers.floor = l.store.scope(l.layers.floor.Floor, l.facts, l.Dir)
-	if l.stranger {
-		l.layers.stored = restrictions(l.layers.stored)
-	}
-	if l.settings, err = l.layers.merge(); err != nil {
-		return err
-	}
-	l.layers.profile, err = profiles.Profile(l.settings.Profile, profiles.Launch{
-		Package: l.packageName(), Args: l.program.Args,
-		Environ: slices.Concat(l.Environ, l.typed().list()), Home: l.store.home, Dir: l.workingFolder(),
-	})
-	if err == nil && l.layers.profile.Source != "" {
-		l.settings, err = l.layers.merge()
-	}
-	l.settings.Name = l.name
-	l.ledger = l.store.ledger.Server(l.name, l.settings.Scope, l.program.Identity)
+	l.spec, err = spec.Resolve(l.inputs, facts)
 	return err
+}
+
+// admit resolves again, now that the program's files are there, and has the
+// floor's last word. Only this spec starts a server.
+func (l *launch) admit() error {
+	l.target.Examine()
+	if err := l.loadTrust(); err != nil {
+		return err
+	}
+	scope := l.spec.Settings.Scope
+	if err := l.resolve(); err != nil {
+		return err
+	}
+	if l.spec.Settings.Scope != scope { // by a grant of the floor's, or another package's profile
+		l.ledger = l.store.ledger.Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)
+	}
+	breaches, notes := slices.Clone(l.spec.Breaches), l.noteManifests()
+	if len(breaches) > 0 && breaches[0].Rule == floor.Allow && notes != nil {
+		breaches[0].Problem += " (" + notes[len(notes)-1] + ")"
+	}
+	if err := l.enforce(breaches); err != nil {
+		return err
+	}
+	for _, warning := range l.spec.Warnings {
+		l.watch.alerted(warning)
+	}
+	l.plan = *l.spec.Plan
+	l.plan.Blocked, l.plan.Alert = l.watch.blocked, l.watch.alerted
+	return l.loadPolicy()
 }
 
 // knownSecrets is enough to mask in our own errors, which must still be able
 // to name a script or a package.
 func (l *launch) knownSecrets() []string {
-	return slices.Concat(profiles.SecretsIn(l.Command), profiles.SecretsIn(l.granted().list()), []string{l.host[l.settings.SamplingKey]})
+	return slices.Concat(profiles.SecretsIn(l.Command), profiles.SecretsIn(l.spec.Granted.List()), []string{l.inputs.Host[l.spec.Settings.SamplingKey]})
 }
 
 // possibleSecrets lists what must not reach the log even if the server repeats
 // it. It errs widely: any granted value or argument that is no path or name.
 func (l *launch) possibleSecrets() []string {
-	texts := slices.Collect(maps.Values(l.granted()))
+	var texts []string
+	for _, value := range l.spec.Granted {
+		texts = append(texts, value)
+	}
 	for _, arg := range l.Command[1:] {
 		if strings.HasPrefix(arg, "-") {
 			_, arg, _ = strings.Cut(arg, "=")
@@ -150,83 +160,8 @@ func (l *launch) possibleSecrets() []string {
 		texts = append(texts, arg)
 	}
 	return append(l.knownSecrets(), slices.DeleteFunc(texts, func(text string) bool {
-		return len(text) < 8 || strings.ContainsAny(text[:1], "/~.") || strings.Contains(l.program.Identity, text) || text == l.name
+		return len(text) < 8 || strings.ContainsAny(text[:1], "/~.") || strings.Contains(l.target.Program.Identity, text) || text == l.name
 	})...)
-}
-
-// started logs a start, and shows the server as running until end is called.
-func (l *launch) started(report sandbox.Report) (end func()) {
-	start := audit.Record{Event: audit.Start, Reason: "run", Subject: l.program.Identity, Message: l.grants()}
-	if !l.hosted {
-		start.Reason = "inspect"
-	}
-	l.journal.add(start)
-	l.journal.unenforced(report)
-	if l.stranger {
-		l.journal.tell(audit.Record{
-			Event: string(interpose.Held), Reason: "program_changed", Subject: l.program.Identity,
-			Message: "another program is enrolled under this name, so this one gets neither its HOME nor its stored grants; see `stockade review " + l.name + "`",
-		})
-	}
-	return l.remember(&report, "")
-}
-
-// grants sums up the plan for the log, with the names of variables only.
-func (l *launch) grants() string {
-	parts := []string{"backend=" + string(l.settings.Backend)}
-	for _, word := range []string{"read", "write", "net", "publish", "env"} {
-		for _, v := range l.settings.Values(word) {
-			parts = append(parts, word+"="+withoutValue(word, v.Text))
-		}
-	}
-	return strings.Join(parts, " ")
-}
-
-// withoutValue cuts a granted variable down to its name.
-func withoutValue(setting, text string) string {
-	if setting == "env" {
-		text, _, _ = strings.Cut(text, "=")
-	}
-	return text
-}
-
-// remember stores the launch for status and for inspect by name.
-func (l *launch) remember(report *sandbox.Report, problem string) (end func()) {
-	if l.name == "" || l.Rehearsal {
-		return func() {}
-	}
-	record := launches.Launch{
-		Name: l.name, Time: time.Now().UTC(), PID: os.Getpid(), Hosted: l.hosted,
-		Command: profiles.Mask(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
-		ProfileSource: l.layers.profile.Source, Profile: masked(l.layers.profile.Set), Implied: l.layers.implied.Set,
-		Package: l.pkg, Facts: l.facts, Sandbox: report, Problem: l.journal.scrub(problem),
-	}
-	l.watch.mu.Lock()
-	record.Warnings = slices.Clone(l.watch.warnings)
-	l.watch.mu.Unlock()
-	if l.program != nil {
-		record.Program = l.program.Identity
-	}
-	for _, name := range l.settings.Env {
-		if _, set := l.host[name]; set {
-			record.Passed = append(record.Passed, name)
-		}
-	}
-	end, err := l.store.launches.Record(record)
-	if err != nil {
-		l.store.stderr.Say("`stockade status` will not show this start: " + err.Error())
-	}
-	return end
-}
-
-func masked(set map[string][]string) map[string][]string {
-	out := map[string][]string{}
-	for name, values := range set {
-		if out[name] = values; name == "env" || name == "sampling-endpoint" {
-			out[name] = profiles.Mask(values)
-		}
-	}
-	return out
 }
 
 // failed records why the server did not start, and words that for the host.
@@ -253,17 +188,19 @@ func (l *launch) failed(err error) interpose.Refusal {
 func (l *launch) quotesServer(err error) bool {
 	if missing, ok := errors.AsType[*program.NotFoundError](err); ok {
 		return !slices.ContainsFunc(l.Command, func(arg string) bool {
-			return strings.Contains(arg, missing.Command) || missing.Command == l.store.absolute(l.Dir, []string{arg})[0]
+			return strings.Contains(arg, missing.Command) || missing.Command == files.Abs(arg, l.store.account.Home, l.Dir)
 		})
 	}
 	_, planted := errors.AsType[*program.PlantedError](err)
-	_, unreadable := errors.AsType[*unreadableError](err)
+	_, unreadable := errors.AsType[*target.UnreadableError](err)
 	return planted || unreadable && !errors.Is(err, trees.ErrAltered)
 }
 
 func (l *launch) close() {
-	l.releaseTree()
-	l.saveNotes()
+	if l.target != nil && l.target.Tree != nil {
+		l.fetcher().Release(l.name, l.target.Tree)
+	}
+	l.watch.save()
 	l.journal.close()
 	l.store.stderr.Flush()
 }

@@ -18,7 +18,7 @@ func (l loggedLedger) Enrol(approved, held []interpose.Descriptor) error {
 	first, err := l.EnrolFirst(approved, held)
 	if first {
 		l.launch.journal.add(audit.Record{
-			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.program.Identity,
+			Event: audit.Enrolled, Reason: string(interpose.ByFirstUse), Subject: l.launch.target.Program.Identity,
 			Message: fmt.Sprintf("%d pinned, %d held", len(approved), len(held)),
 		})
 	}

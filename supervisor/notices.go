@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
-	"stockade/supervisor/internal/fspath"
-	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
+	"stockade/supervisor/internal/spec"
 )
 
 // A Block is a connection that a server was refused, and still would be.
@@ -23,16 +23,15 @@ type Block struct {
 }
 
 // blocksOf lists the latest first.
-func blocksOf(name string, entry ledger.Entry, l layers) []Block {
-	settings, _ := l.merge() // status reports broken files; they must not hold up a review
+func blocksOf(s spec.Spec, all []ledger.Block) []Block {
 	blocks := []Block{}
-	for _, b := range slices.Backward(entry.Blocks) {
+	for _, b := range slices.Backward(all) {
 		// Parsed again, so that nothing but a host can end up in a command.
 		wanted, err := profiles.Merge(profiles.Layer{Set: map[string][]string{"net": {b.Net}}})
-		if err != nil || l.bars("net", b.Net) {
+		if err != nil || s.Bars("net", b.Net) {
 			blocks = append(blocks, Block{Block: b})
-		} else if grant := wanted.Net[0]; !slices.ContainsFunc(settings.Net, func(g profiles.HostGrant) bool { return g.Covers(grant) }) {
-			blocks = append(blocks, Block{b, "stockade grant " + name + " --net " + CommandLine(grant.String())})
+		} else if grant := wanted.Net[0]; !slices.ContainsFunc(s.Settings.Net, func(g profiles.HostGrant) bool { return g.Covers(grant) }) {
+			blocks = append(blocks, Block{b, "stockade grant " + s.Settings.Name + " --net " + CommandLine(grant.String())})
 		}
 	}
 	return blocks
@@ -49,28 +48,27 @@ type PathNote struct {
 }
 
 // pathsOf lists the latest first.
-func (s *Store) pathsOf(name string, entry ledger.Entry, l layers, last launches.Launch) []PathNote {
-	settings, _ := l.merge() // as in blocksOf
-	home := realPath(s.home)
+func (s *Store) pathsOf(next next) []PathNote {
+	home, l := files.Real(s.account.Home), next.spec
 	covers := func(grants []string, path string) bool {
-		return slices.ContainsFunc(s.granted(last.Dir, grants, nil), func(grant string) bool {
-			real := realPath(grant)
-			leftOut := strings.HasPrefix(path, home+"/.") && fspath.Within(home, real) // a grant of HOME shows no dot entry
-			return fspath.Within(path, real) && !leftOut
+		return slices.ContainsFunc(grants, func(grant string) bool {
+			real := files.Real(grant)
+			leftOut := strings.HasPrefix(path, home+"/.") && files.Within(home, real) // a grant of HOME shows no dot entry
+			return files.Within(path, real) && !leftOut
 		})
 	}
 	notes := []PathNote{}
-	for _, n := range slices.Backward(entry.Paths) {
+	for _, n := range slices.Backward(next.entry.Paths) {
 		foundAtEachStart := n.Reason == sandbox.PathMoved || n.Reason == sandbox.PathNoWorkTree
-		granted := n.Needs != "" && (covers(settings.Write, n.Needs) || !n.Write && covers(settings.Read, n.Needs))
-		if granted || foundAtEachStart && n.Last.Before(last.Time) {
+		granted := n.Needs != "" && (covers(l.Write, n.Needs) || !n.Write && covers(l.Read, n.Needs))
+		if granted || foundAtEachStart && n.Last.Before(next.last.Time) {
 			continue
 		}
 		command := func(access string) string {
-			if n.Needs == "" || l.bars("read", n.Needs) || l.bars(access, n.Needs) {
+			if n.Needs == "" || l.Bars("read", n.Needs) || l.Bars(access, n.Needs) {
 				return ""
 			}
-			return "stockade grant " + name + " --" + access + " " + CommandLine(n.Needs)
+			return "stockade grant " + l.Settings.Name + " --" + access + " " + CommandLine(n.Needs)
 		}
 		if n.Write {
 			notes = append(notes, PathNote{PathNote: n, Grant: command("write")})

@@ -88,7 +88,7 @@ func (h hostPipe) TryWrite(p []byte) int {
 
 // TryWrite need not poll: our end of the server's stdin is non-blocking.
 func (s *server) TryWrite(p []byte) int {
-	return writeOnce(s.process.Stdin, p, func(uintptr) bool { return true })
+	return writeOnce(s.Sandbox.Stdin, p, func(uintptr) bool { return true })
 }
 
 // writeOnce leaves any error for an ordinary Write to meet again.

@@ -13,11 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/supervisor/internal/attest"
 	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/policy"
-	"stockade/supervisor/internal/textfile"
 )
 
 // A PolicyTrial says what to compile, and what to try it on.
@@ -154,7 +154,7 @@ func blankInput() interpose.PolicyInput {
 
 // readInputs takes JSON objects, one after the other or in an array.
 func readInputs(path string) (inputs []interpose.PolicyInput, err error) {
-	text, err := textfile.Read(path, 64<<20)
+	text, err := files.ReadText(path, 64<<20)
 	if err != nil {
 		return nil, err
 	}
@@ -195,11 +195,10 @@ func (s *Store) replayLog(ctx context.Context, p *policy.Policy, report *PolicyR
 		if in.Tool = strings.TrimPrefix(r.Tool, r.Server+"__"); in.Tool != "" {
 			in.Params, _ = json.Marshal(map[string]string{"name": in.Tool})
 		}
-		last, _ := s.launches.Last(r.Server)
-		in.Program, in.Package = last.Program, last.Facts.Package
-		next, unread := s.nextLayers(r.Server, last)
-		if settings, invalid := next.merge(); unread == nil && invalid == nil {
-			in.Scope, in.Labels = settings.Scope, interpose.Labels(settings, in.Tool)
+		n := s.next(r.Server, nil)
+		in.Program, in.Package = n.last.Program, n.last.Facts.Package
+		if n.invalid == nil {
+			in.Scope, in.Labels = n.spec.Settings.Scope, interpose.Labels(n.spec.Settings, in.Tool)
 		}
 		seen[k], report.Cases = len(report.Cases), append(report.Cases, try(ctx, p, "log", in))
 		return nil

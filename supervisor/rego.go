@@ -32,7 +32,7 @@ func adminRego() (policy.Source, error) {
 }
 
 func (s *Store) userRego() (policy.Source, error) {
-	return policy.Read(filepath.Join(s.config, "policy.d"), func(path string) error {
+	return policy.Read(filepath.Join(s.account.Config, "policy.d"), func(path string) error {
 		_, err := os.Lstat(path)
 		return err
 	})
@@ -77,7 +77,7 @@ func (r rego) Counts() bool {
 
 // Judge implements [interpose.Policy].
 func (r rego) Judge(ctx context.Context, in interpose.PolicyInput) (d interpose.Decision, err error) {
-	in.Program, in.Package = r.launch.program.Identity, r.launch.facts.Package
+	in.Program, in.Package = r.launch.target.Program.Identity, r.launch.target.Facts.Package
 	if r.theirs != nil {
 		d, err = r.judgeAsFloor(ctx, in)
 	}
@@ -93,9 +93,9 @@ func (r rego) Judge(ctx context.Context, in interpose.PolicyInput) (d interpose.
 func (r rego) judgeAsFloor(ctx context.Context, in interpose.PolicyInput) (interpose.Decision, error) {
 	l := r.launch
 	d, err := r.theirs.Judge(ctx, in)
-	if !l.layers.floor.Audit {
+	if !l.spec.Floor.Audit {
 		if d.Denied() {
-			d.Help = strings.TrimSpace("That is the administrator's rule, in " + floorRego + ". " + l.layers.floor.Help)
+			d.Help = strings.TrimSpace("That is the administrator's rule, in " + floorRego + ". " + l.spec.Floor.Help)
 		}
 		return d, err
 	}

@@ -42,16 +42,14 @@ func (s *Store) Review(name string) (Review, error) {
 	if err := s.mustKnow(name); err != nil {
 		return Review{}, err
 	}
-	entry, err := s.ledger.Entry(name)
-	if err != nil {
-		return Review{}, err
+	n := s.next(name, nil)
+	if n.unread != nil {
+		return Review{}, n.unread
 	}
-	last, _ := s.launches.Last(name)
-	l, _ := s.nextLayers(name, last) // status reports broken files; they must not hold up a review
-	r := Review{Name: name, Pending: l.approvable(entry.Pending), Blocked: blocksOf(name, entry, l), Paths: s.pathsOf(name, entry, l, last), Alerts: alertsOf(entry)}
-	r.Local = strings.HasPrefix(entry.Program, "file:") && !l.bars("auto-approve", "all")
-	if r.Digest = ledger.Digest(name, r.Pending); len(r.Pending) < len(entry.Pending) {
-		r.Barred = l.barsApproval().Error()
+	r := Review{Name: name, Pending: approvable(n.spec, n.entry.Pending), Blocked: blocksOf(n.spec, n.entry.Blocks), Paths: s.pathsOf(n), Alerts: alertsOf(n.entry)}
+	r.Local = strings.HasPrefix(n.entry.Program, "file:") && !n.spec.Bars("auto-approve", "all")
+	if r.Digest = ledger.Digest(name, r.Pending); len(r.Pending) < len(n.entry.Pending) {
+		r.Barred = barsApproval(n.spec).Error()
 	}
 	return r, nil
 }

@@ -44,25 +44,25 @@ func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status 
 	ctx, cancel := l.whileStateInPlace(ctx)
 	defer cancel()
 	// The server is booting by now, so none of this delays its first answer.
-	defer l.started(s.process.Report)()
-	l.notePaths(s.process.FlawedGrants())
+	defer l.started(s.Sandbox.Report)()
+	l.watch.notePaths(s.Sandbox.FlawedGrants())
 	stopWatching := context.AfterFunc(ctx, func() {
 		_ = s.Close()
-		s.terminate()
+		s.Terminate()
 	})
 
 	filter, wait := s.filter(ctx)
-	filter.HungUp = watchHangUp(in, s.hangUp)
+	filter.HungUp = watchHangUp(in, s.HangUp)
 	input, release := polled(in)
 	defer release()
-	if err := interpose.Run(ctx, hostPipe{input, out, s.hangUp}, s, filter); err != nil && ctx.Err() == nil {
+	if err := interpose.Run(ctx, hostPipe{input, out, s.HangUp}, s, filter); err != nil && ctx.Err() == nil {
 		l.store.stderr.Say(l.name + ": " + err.Error())
 	}
 	interrupted := !stopWatching()
 	exit := s.end()
 	wait()
 	l.stopped(s, exit)
-	if s.signalled.Load() && !interrupted {
+	if s.Signalled() && !interrupted {
 		return 0
 	}
 	return exit.Code
@@ -70,8 +70,8 @@ func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status 
 
 // stopped logs a server's end, and keeps a failure for status to show.
 func (l *launch) stopped(srv *server, exit sandbox.Exit) {
-	stop := audit.Record{Event: audit.Stop, Message: l.describe(exit)}
-	if exit.Code == 0 || srv.signalled.Load() {
+	stop := audit.Record{Event: audit.Stop, Message: srv.describe(exit)}
+	if exit.Code == 0 || srv.Signalled() {
 		l.journal.add(stop)
 		return
 	}
@@ -85,7 +85,7 @@ func (l *launch) stopped(srv *server, exit sandbox.Exit) {
 	} else {
 		problem += l.likelyCure()
 	}
-	l.remember(&srv.process.Report, problem)()
+	l.remember(&srv.Sandbox.Report, problem)()
 }
 
 // Refuse stands in for a server whose command line or store is unusable: hosts

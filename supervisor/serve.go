@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 	"stockade/supervisor/internal/streamable"
 )
 
@@ -29,7 +29,7 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	transport := streamable.Options{Limits: streamable.DefaultLimits()}
 	var hidden []string
 	if !opts.NoAuth {
-		path := realPath(fspath.Abs(opts.TokenFile, s.home, opts.Dir))
+		path := files.Real(files.Abs(opts.TokenFile, s.account.Home, opts.Dir))
 		if transport.Tokens, err = readTokens(path); err != nil {
 			return fmt.Errorf("the token file %s: %w", opts.TokenFile, err)
 		}
@@ -47,7 +47,7 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	if err := front.prepare(ctx); err != nil {
 		return err
 	}
-	transport.Settings = front.settings
+	transport.Settings = front.spec.Settings
 	transport.Log = front.journal.verdictFor
 	transport.Connect = func(principal string) (io.ReadWriteCloser, error) {
 		return s.as(principal).connect(opts.Options, hidden)
@@ -80,11 +80,11 @@ func readTokens(path string) (streamable.Tokens, error) {
 // as returns the same store for a token's name, which has HOMEs of its own.
 func (s *Store) as(principal string) *Store {
 	same := *s
-	same.principal, same.homes = principal, filepath.Join(s.principalsDir(), principal)
+	same.principal, same.account.Homes = principal, filepath.Join(s.principalsDir(), principal)
 	return &same
 }
 
-func (s *Store) principalsDir() string { return filepath.Join(s.state, "principals") }
+func (s *Store) principalsDir() string { return filepath.Join(s.account.State, "principals") }
 
 // connect starts a server as Run does, and returns the host's ends of its pipes.
 func (s *Store) connect(opts Options, hidden []string) (_ io.ReadWriteCloser, err error) {

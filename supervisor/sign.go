@@ -3,16 +3,16 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/supervisor/internal/attest"
-	"stockade/supervisor/internal/fspath"
-	"stockade/supervisor/internal/textfile"
 )
 
 // A Manifest says that a program with certain files may offer certain descriptors.
@@ -52,13 +52,13 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	if err := l.prepare(ctx); err != nil {
 		return Draft{}, err
 	}
-	if err := l.measure(); err != nil {
+	if err := l.target.Measure(s.packages()); err != nil {
 		return Draft{}, err
 	}
-	if l.facts.Digest == "" {
-		return Draft{}, errNoEntry
+	if l.target.Facts.Digest == "" {
+		return Draft{}, errors.New("this command has no tree digest: start the server as a package, an executable, or an interpreter and a script, with no shell, env, -m or loader in between")
 	}
-	scratch, err := os.MkdirTemp(s.state, "draft-")
+	scratch, err := os.MkdirTemp(s.account.State, "draft-")
 	if err != nil {
 		return Draft{}, err
 	}
@@ -66,8 +66,8 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	l.plan.PrivateHome = "" // what an earlier start left there must not shape the list
 	if info, err := os.Stat(keyFile); err == nil && info.Mode().IsRegular() {
 		path, _ := filepath.Abs(keyFile) // the working folder exists
-		path = realPath(path)
-		if files, _ := l.program.Files(); fspath.WithinAny(path, files) {
+		path = files.Real(path)
+		if own, _ := l.target.Program.Files(); files.WithinAny(path, own) {
 			return Draft{}, fmt.Errorf("%s lies among the server's own files: keep the key elsewhere", keyFile)
 		}
 		l.plan.Own = append(l.plan.Own, path)
@@ -76,7 +76,7 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	if err != nil {
 		return Draft{}, err
 	}
-	d := Draft{Program: l.signedName(), Version: l.facts.Version, Tree: l.facts.Digest, Offers: []interpose.Offer{}}
+	d := Draft{Program: l.target.SignedName(), Version: l.target.Facts.Version, Tree: l.target.Facts.Digest, Offers: []interpose.Offer{}}
 	for _, descriptor := range slices.SortedFunc(slices.Values(slices.Concat(offered.clean, offered.flagged)), byKindAndName) {
 		d.Offers = append(d.Offers, interpose.Offer{Descriptor: descriptor, Findings: descriptor.Findings()})
 	}
@@ -107,7 +107,7 @@ func (s *Store) Renewable(file string, signer Signer, keyFiles []string) (Manife
 
 // SignTools returns a file of tools with an _attestation in each.
 func SignTools(file string, signer Signer) ([]byte, error) {
-	text, err := textfile.Read(file, attest.MaxFile)
+	text, err := files.ReadText(file, attest.MaxFile)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 )
 
@@ -79,8 +78,8 @@ func shown(settings profiles.Settings) Settings {
 // Names lists the servers that have been started or have a settings file.
 func (s *Store) Names() ([]string, error) {
 	names, err := s.ledger.Names()
-	files, _ := os.ReadDir(s.serversDir()) // absent until the first grant
-	for _, f := range files {
+	entries, _ := os.ReadDir(s.account.Servers()) // absent until the first grant
+	for _, f := range entries {
 		if name, ok := strings.CutSuffix(f.Name(), ".toml"); ok && profiles.ValidName(name) {
 			names = append(names, name)
 		}
@@ -104,7 +103,11 @@ func (s *Store) Status(name string) (Status, error) {
 	if err := s.mustKnow(name); err != nil {
 		return Status{}, err
 	}
-	last, _ := s.launches.Last(name)
+	return s.status(s.next(name, nil)), nil
+}
+
+func (s *Store) status(n next) Status {
+	name, last, entry := n.inputs.Name, n.last, n.entry
 	st := Status{Name: name, Program: last.Program, Package: last.Package, LastStart: last.Time, Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
 	for i, live := range s.launches.Running(name) {
 		st.Running, st.PIDs = true, append(st.PIDs, live.PID)
@@ -116,36 +119,24 @@ func (s *Store) Status(name string) (Status, error) {
 	if last.Problem != "" {
 		st.Problems = append(st.Problems, last.Problem)
 	}
-	next, err := s.nextLayers(name, last)
-	settings, breaches, invalid := next.hold()
-	if err = cmp.Or(err, invalid, refusalOf(next.floor, breaches)); err != nil && !strings.Contains(last.Problem, err.Error()) {
+	if err := cmp.Or(n.invalid, n.spec.Refusal()); err != nil && !strings.Contains(last.Problem, err.Error()) {
 		st.Problems = append(st.Problems, "it will not start: "+err.Error())
 	}
-	entry, err := s.ledger.Entry(name)
-	if err != nil {
-		st.Problems = append(st.Problems, err.Error())
+	if n.unread != nil {
+		st.Problems = append(st.Problems, n.unread.Error())
 	}
 	if st.Enrolled = !entry.Enrolled.IsZero(); st.Enrolled {
 		st.Program = entry.Program
 	}
-	st.Settings, st.Blocked, st.Paths = shown(settings), blocksOf(name, entry, next), s.pathsOf(name, entry, next, last)
+	st.Settings, st.Blocked, st.Paths = shown(n.spec.Settings), blocksOf(n.spec, entry.Blocks), s.pathsOf(n)
 	st.Warnings, st.Alerts = append([]string{}, last.Warnings...), alertsOf(entry)
 	st.Consents = append([]interpose.Consent{}, entry.Consents...)
 	st.Pinned, st.Yielded, st.Pending = entry.Pinned, append([]Yield{}, entry.Yielded...), []Item{}
-	for _, item := range next.approvable(entry.Pending) {
+	for _, item := range approvable(n.spec, entry.Pending) {
 		item.Body, item.Approved = nil, nil
 		st.Pending = append(st.Pending, item)
 	}
 	st.Attention = len(st.Problems)+len(st.Pending)+len(st.Alerts) > 0 ||
 		slices.ContainsFunc(st.Blocked, func(b Block) bool { return !b.Ignored }) || slices.ContainsFunc(st.Paths, func(n PathNote) bool { return !n.Ignored })
-	return st, nil
-}
-
-// nextLayers are today's files, with the profile and flags of the last start.
-func (s *Store) nextLayers(name string, last launches.Launch) (layers, error) {
-	l, err := s.layers(name, profiles.Layer{Source: FromFlags, Set: last.Flags})
-	l.profile = profiles.Layer{Source: last.ProfileSource, Set: last.Profile}
-	l.implied = profiles.Layer{Source: fromGrants, Set: last.Implied}
-	l.floor = s.scope(l.floor.Floor, last.Facts, last.Dir)
-	return l, err
+	return st
 }

@@ -20,14 +20,13 @@ import (
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/relay"
+	"stockade/supervisor/internal/spec"
 )
 
 // A Store is one user's settings, ledger and log.
 type Store struct {
-	home, config, state, cache string
-	user                       string
-	principal                  string // the user, or under serve a token's name
-	homes                      string // holds the principal's private HOMEs
+	account   spec.Account
+	principal string // the user, or under serve a token's name
 
 	ledger   *ledger.Ledger
 	audit    *audit.Log
@@ -53,44 +52,42 @@ type Options struct {
 // The folders follow HOME alone: hosts strip the XDG variables, and an IDE and
 // a terminal must see one ledger.
 func Open(home string, stderr io.Writer) (*Store, error) {
-	s := &Store{home: filepath.Clean(home), user: strconv.Itoa(os.Getuid()), stderr: relay.To(stderr)}
+	s := &Store{account: spec.Account{Home: filepath.Clean(home), Name: strconv.Itoa(os.Getuid())}, stderr: relay.To(stderr)}
 	if account, err := user.Current(); err == nil {
-		s.user = account.Username
+		s.account.Name = account.Username
 		if home == "" {
-			s.home = filepath.Clean(account.HomeDir)
+			s.account.Home = filepath.Clean(account.HomeDir)
 		}
 	}
-	if !filepath.IsAbs(s.home) {
+	if !filepath.IsAbs(s.account.Home) {
 		return nil, fmt.Errorf("HOME is %q: set it to the full path of your home folder", home)
 	}
-	s.config = filepath.Join(s.home, ".config", "stockade")
-	s.state = filepath.Join(s.home, ".local", "state", "stockade")
-	s.cache = filepath.Join(s.home, ".cache", "stockade")
-	s.principal, s.homes = s.user, filepath.Join(s.state, "homes")
-	logDir := filepath.Join(s.state, "audit")
+	s.account.Config = filepath.Join(s.account.Home, ".config", "stockade")
+	s.account.State = filepath.Join(s.account.Home, ".local", "state", "stockade")
+	s.account.Cache = filepath.Join(s.account.Home, ".cache", "stockade")
+	s.principal, s.account.Homes = s.account.Name, filepath.Join(s.account.State, "homes")
+	logDir := filepath.Join(s.account.State, "audit")
 	// All of them, now: a server could otherwise make one inside a grant.
-	for _, dir := range []string{s.config, s.cache, logDir} {
+	for _, dir := range []string{s.account.Config, s.account.Cache, logDir} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, fmt.Errorf("stockade needs folders of its own under HOME: %w", err)
 		}
 	}
-	if info, err := os.Stat(s.state); err != nil || info.Mode().Perm() != 0o700 {
-		if err := os.Chmod(s.state, 0o700); err != nil {
+	if info, err := os.Stat(s.account.State); err != nil || info.Mode().Perm() != 0o700 {
+		if err := os.Chmod(s.account.State, 0o700); err != nil {
 			return nil, fmt.Errorf("making stockade's state private: %w", err)
 		}
 	}
-	s.ledger, s.audit = ledger.At(s.state), audit.At(logDir)
-	s.launches = launches.Dir(filepath.Join(s.state, "launches"))
+	s.ledger, s.audit = ledger.At(s.account.State), audit.At(logDir)
+	s.launches = launches.Dir(filepath.Join(s.account.State, "launches"))
 	return s, nil
 }
 
 // Home returns the user's HOME.
-func (s *Store) Home() string { return s.home }
+func (s *Store) Home() string { return s.account.Home }
 
 // State returns the private folder of what stockade stores.
-func (s *Store) State() string { return s.state }
+func (s *Store) State() string { return s.account.State }
 
 // User returns the principal of every stdio server: the account's name.
-func (s *Store) User() string { return s.user }
-
-func (s *Store) privateHome(name string) string { return filepath.Join(s.homes, name) }
+func (s *Store) User() string { return s.account.Name }

@@ -32,59 +32,22 @@ func scratchStore(t *testing.T, home string) *Store {
 	return s
 }
 
-func TestVisibleNarrowsToGrants(t *testing.T) {
-	l := &launch{plan: sandbox.Plan{Read: []string{"/srv/shop/docs"}, Write: []string{"/srv/shop/out"}, Named: []string{"/opt/data"}}}
-	for folder, want := range map[string][]string{
-		"/srv/shop":          {"/srv/shop/docs", "/srv/shop/out"},
-		"/opt/data/x":        {"/opt/data/x"},
-		"/opt/database":      nil,
-		"/opt/data/../other": nil,
-	} {
-		if got := l.visible(folder); !slices.Equal(got, want) {
-			t.Errorf("of %s it sees %v, want %v", folder, got, want)
-		}
-	}
-}
-
-func TestLinkedSettingsAreOurOwn(t *testing.T) {
-	s, dotfiles := scratchStore(t, t.TempDir()), realPath(t.TempDir())
-	linked := filepath.Join(dotfiles, "stockade.toml")
-	if err := errors.Join(os.WriteFile(linked, nil, 0o600), os.Symlink(linked, s.configFile())); err != nil {
-		t.Fatal(err)
-	}
-	binary, _ := os.Executable()
-	if own := s.own([]string{dotfiles, filepath.Dir(binary)}); !slices.Contains(own, linked) || !slices.Contains(own, binary) {
-		t.Errorf("a server could rewrite what is not in %v", own)
-	}
-	for _, name := range []string{"servers/a.toml", "policy.d/a.rego", "keys/a.pub", "keys/revoked/b.pub", "manifests/a.json"} {
-		link, target := filepath.Join(s.config, name), filepath.Join(dotfiles, filepath.Base(name))
-		must(t, os.WriteFile(target, nil, 0o600), os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link))
-		if own := s.own(nil); !slices.Contains(own, linked) || !slices.Contains(own, target) {
-			t.Errorf("a server could reach %s, which is not in %v", name, own)
-		}
-	}
-}
-
-func TestAProfileThatAServerCouldWriteIsRefused(t *testing.T) {
-	dir := realPath(t.TempDir())
-	l := &launch{store: scratchStore(t, t.TempDir())}
-	l.layers.profile.Source = filepath.Join(dir, "profile.toml")
-	must(t, os.WriteFile(l.layers.profile.Source, nil, 0o600), l.checkPlanted([]string{filepath.Join(dir, "other")}))
-	for _, granted := range []string{dir, l.layers.profile.Source} {
-		if l.checkPlanted([]string{granted}) == nil {
-			t.Errorf("it is trusted although %s was writable", granted)
-		}
+func TestGrantSaysWhyItCannotEditUTF16(t *testing.T) {
+	s := scratchStore(t, t.TempDir())
+	must(t, os.Mkdir(s.account.Servers(), 0o700), os.WriteFile(s.account.ServerFile("a"), []byte("\xff\xfe#\x00\n\x00"), 0o600))
+	if _, err := s.Grant("a", "/", profiles.Layer{Set: map[string][]string{"net": {"a.example"}}}); err == nil || !strings.Contains(err.Error(), "not in UTF-8") {
+		t.Errorf("got %v", err)
 	}
 }
 
 func TestDecoysHideNoAlert(t *testing.T) {
 	s, project := scratchStore(t, t.TempDir()), t.TempDir()
-	l := &launch{store: s, name: "a", ledger: s.ledger.Server("a", "default", "/bin/a"), journal: s.journal("a", profiles.Settings{}, noSecrets)}
-	defer l.close()
+	w := &watch{ledger: s.ledger.Server("a", "default", "/bin/a"), journal: s.journal("a", profiles.Settings{}, noSecrets)}
+	defer w.journal.close()
 	plant := func(name string) string {
 		path := filepath.Join(project, name)
 		must(t, os.MkdirAll(path, 0o700))
-		l.alerted(sandbox.Alert{Kind: sandbox.AlertRunLater, Path: path})
+		w.alerted(sandbox.Alert{Kind: sandbox.AlertRunLater, Path: path})
 		return path
 	}
 	wantShown := func(want ...string) {

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/fspath"
-	"stockade/supervisor/internal/ledger"
 )
 
 // A Trace is what a server wanted during one inspection, and was refused.
@@ -38,10 +37,9 @@ const (
 // trace sums up a copy that ran with [sandbox.Plan.Trace], and has ended.
 // Writes is set if the tool that was called says that it changes things.
 func (l *launch) trace(srv *server, writes bool) *Trace {
-	blocked := ledger.Entry{Blocks: l.watch.blocksSince(time.Time{})}
-	found := srv.process.Traced()
+	found := srv.Sandbox.Traced()
 	t := &Trace{
-		Files: append([]sandbox.Denial{}, srv.process.Denials()...), Hosts: blocksOf(l.name, blocked, l.layers),
+		Files: append([]sandbox.Denial{}, srv.Sandbox.Denials()...), Hosts: blocksOf(l.spec, l.watch.blocksSince(time.Time{})),
 		Commands: []string{}, AddOns: []string{}, Unneeded: map[string]string{},
 	}
 	l.traceCommands(t, found)
@@ -62,7 +60,7 @@ func (l *launch) trace(srv *server, writes bool) *Trace {
 		t.Files = append(t.Files, sandbox.Denial{Path: found.Project, Write: true, Grant: found.Project})
 	}
 	for i, file := range t.Files {
-		if file.Write && l.layers.bars("write", file.Grant) || l.layers.bars("read", file.Grant) {
+		if file.Write && l.spec.Bars("write", file.Grant) || l.spec.Bars("read", file.Grant) {
 			t.Files[i].Grant = ""
 		}
 	}
@@ -77,7 +75,7 @@ func (l *launch) proposal(t *Trace) (flags []string) {
 	for _, file := range t.Files {
 		covered := slices.ContainsFunc(t.Files, func(other sandbox.Denial) bool {
 			wider := other.Grant != file.Grant && other.Write == file.Write || other.Write && !file.Write
-			return wider && fspath.Within(file.Grant, other.Grant)
+			return wider && files.Within(file.Grant, other.Grant)
 		})
 		switch {
 		case file.Grant == "" || covered:
@@ -93,11 +91,11 @@ func (l *launch) proposal(t *Trace) (flags []string) {
 		}
 	}
 	for _, pair := range t.env {
-		if !l.layers.bars("env", pair) {
+		if !l.spec.Bars("env", pair) {
 			flags = append(flags, "--env "+CommandLine(pair))
 		}
 	}
-	if len(t.AddOns) > 0 && !l.layers.bars("install-scripts", "true") {
+	if len(t.AddOns) > 0 && !l.spec.Bars("install-scripts", "true") {
 		flags = append(flags, "--install-scripts")
 	}
 	slices.Sort(flags)

@@ -5,19 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/spec"
 )
 
 // traceCommands adds the commands that the user has and the server did not find,
 // with their files and a PATH that finds them.
 func (l *launch) traceCommands(t *Trace, found sandbox.Traced) {
-	have := filepath.SplitList(variablesOf(l.plan.Env)["PATH"])
+	have := filepath.SplitList(spec.VariablesOf(l.plan.Env)["PATH"])
 	var more []string
 	for _, name := range found.Missed {
-		req := l.request()
+		req := l.target.Request
 		req.Argv = []string{name}
 		p, err := program.Resolve(req)
 		if err != nil || slices.Contains(found.Ran, name) {
@@ -25,7 +26,7 @@ func (l *launch) traceCommands(t *Trace, found sandbox.Traced) {
 		}
 		denial, denied := found.Reading(p.Argv[0])
 		dirs := slices.DeleteFunc(p.Path, func(dir string) bool {
-			return slices.Contains(have, dir) || dir != filepath.Dir(p.Argv[0]) && fspath.Within(dir, "/usr")
+			return slices.Contains(have, dir) || dir != filepath.Dir(p.Argv[0]) && files.Within(dir, "/usr")
 		})
 		if len(dirs) == 0 {
 			continue // its PATH leads there, so a refused file tells the rest
@@ -34,7 +35,7 @@ func (l *launch) traceCommands(t *Trace, found sandbox.Traced) {
 		if denied {
 			t.Files = append(t.Files, denial)
 		}
-		if denied && denial.Grant != "" && !fspath.Within(p.Argv[0], denial.Grant) { // a link into its toolchain
+		if denied && denial.Grant != "" && !files.Within(p.Argv[0], denial.Grant) { // a link into its toolchain
 			t.Files = append(t.Files, sandbox.Denial{Path: p.Argv[0], Grant: p.Argv[0]})
 		}
 		for _, dir := range dirs {
@@ -45,7 +46,7 @@ func (l *launch) traceCommands(t *Trace, found sandbox.Traced) {
 	}
 	if more != nil {
 		// The program's own folders are put before it at each start.
-		t.env = append(t.env, "PATH="+strings.Join(append(more, have[len(l.program.Path):]...), ":"))
+		t.env = append(t.env, "PATH="+strings.Join(append(more, have[len(l.target.Program.Path):]...), ":"))
 	}
 }
 
@@ -60,14 +61,14 @@ func (l *launch) traceLanguages(t *Trace, found sandbox.Traced) {
 	}
 	for _, language := range profiles.Languages() {
 		isOurs := func(command string) bool { return slices.Contains(language.Commands, filepath.Base(command)) }
-		stores := language.StoresOf(profiles.Launch{Environ: l.Environ, Home: l.store.home, Dir: l.Dir})
+		stores := language.StoresOf(profiles.Launch{Environ: l.Environ, Home: l.store.account.Home, Dir: l.Dir})
 		// One that ran may have stopped for want of the project, before it came to its stores.
 		stopped := len(t.Files) > 0 || slices.ContainsFunc(t.Hosts, func(b Block) bool { return slices.Contains(language.Hosts, b.Host) })
 		if !slices.ContainsFunc(wanted, isOurs) && (!stopped || !slices.ContainsFunc(found.Ran, isOurs)) {
 			continue
 		}
 		for _, store := range stores {
-			if name, _, _ := strings.Cut(store.Variable, "="); name != "" && l.granted()[name] == "" {
+			if name, _, _ := strings.Cut(store.Variable, "="); name != "" && l.spec.Granted[name] == "" {
 				t.env = append(t.env, store.Variable)
 			}
 			if denial, denied := found.Reading(store.Path); denied && denial.Grant != "" {

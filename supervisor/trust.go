@@ -27,27 +27,30 @@ type signatures struct {
 	stamp       string
 }
 
-func (s *Store) roots() []attest.Root { return []attest.Root{adminRoot, {Dir: s.config}} }
+func (s *Store) roots() []attest.Root { return []attest.Root{adminRoot, {Dir: s.account.Config}} }
 
 func (s *Store) signatures() (found signatures, err error) {
 	found.stamp = attest.Stamp(s.roots()...) // first, so that a change during the reading is seen later
 	if found.theirs, err = attest.Load(adminRoot); err != nil {
 		return found, floor.Invalid(err)
 	}
-	mine, err := attest.Load(attest.Root{Dir: s.config})
+	mine, err := attest.Load(attest.Root{Dir: s.account.Config})
 	found.all = found.theirs.With(mine)
 	return found, err
 }
 
-// loadTrust finds out whether the administrator has signed the program.
+// loadTrust finds out whether the administrator has signed the program, and
+// takes its digest if a manifest or the floor goes by that.
 func (l *launch) loadTrust() (err error) {
 	if l.signatures, err = l.store.signatures(); err != nil {
 		return err
 	}
-	if l.signatures.all.Knows(l.signedName()) {
-		err = l.measure()
+	t := l.target
+	known := l.signatures.all.Knows(t.SignedName())
+	if known || l.spec.Floor.NeedsDigest(t.Facts) {
+		err = t.Measure(l.store.packages())
 	}
-	l.facts.Signed = l.signatures.theirs.About(l.signedName(), l.facts.Digest, time.Now()).Signed
+	t.Facts.Signed = known && l.signatures.theirs.About(t.SignedName(), t.Facts.Digest, time.Now()).Signed
 	return err
 }
 
@@ -63,14 +66,14 @@ type trust struct {
 // trustIn takes only the administrator's keys where the floor requires
 // signatures: a user could otherwise sign for themselves.
 func (l *launch) trustIn(found signatures, tree string) *trust {
-	scope, now := l.layers.floor, time.Now()
-	t := &trust{Trust: found.all.About(l.signedName(), tree, now), launch: l}
+	scope, now := l.spec.Floor, time.Now()
+	t := &trust{Trust: found.all.About(l.target.SignedName(), tree, now), launch: l}
 	t.advice = strings.TrimSpace(fmt.Sprintf("Ask the user to run `stockade status %s` in a terminal. %s", l.name, scope.Help))
 	rule := scope.Signatures()
 	if rule == "" {
 		return t
 	}
-	strict := found.theirs.About(l.signedName(), tree, now)
+	strict := found.theirs.About(l.target.SignedName(), tree, now)
 	strict.ManifestsOnly = scope.ManifestsOnly
 	if scope.Audit {
 		t.audited = strict
@@ -101,7 +104,7 @@ func (l *launch) wouldWithhold(pin interpose.Pin) {
 		return
 	}
 	r := decision(l.name, audit.WouldRefuse, "unsigned", pin)
-	r.Subject, r.Message = l.layers.floor.Signatures(), r.Subject+" is not signed by the administrator"
+	r.Subject, r.Message = l.spec.Floor.Signatures(), r.Subject+" is not signed by the administrator"
 	if l.journal.note(r) { // which also bounds the set
 		l.audited.Store(pin, true)
 	}
@@ -109,12 +112,12 @@ func (l *launch) wouldWithhold(pin interpose.Pin) {
 
 // noteManifests says, and returns, why manifests that seem to be about the program do not count.
 func (l *launch) noteManifests() []string {
-	notes := l.trustIn(l.signatures, l.facts.Digest).Notes
-	if notes != nil && l.exits != nil && l.trustIn(l.signatures, l.facts.WithoutExits).Signed {
-		notes = append(notes, fmt.Sprintf("its manifest does not cover the link %q, which leads out of the signed files: remove the link, or sign the program again", l.exits[0]))
+	notes := l.trustIn(l.signatures, l.target.Facts.Digest).Notes
+	if notes != nil && l.target.Exits != nil && l.trustIn(l.signatures, l.target.Facts.WithoutExits).Signed {
+		notes = append(notes, fmt.Sprintf("its manifest does not cover the link %q, which leads out of the signed files: remove the link, or sign the program again", l.target.Exits[0]))
 	}
 	for _, note := range notes {
-		l.warn("manifest", note)
+		l.watch.warn("manifest", note)
 	}
 	return notes
 }
@@ -122,11 +125,11 @@ func (l *launch) noteManifests() []string {
 // followTrust implements [interpose.Options.Trust], until ctx ends. Where no
 // signature can matter, it costs nothing.
 func (l *launch) followTrust(ctx context.Context, tasks *sync.WaitGroup) func() interpose.Trust {
-	if len(l.signatures.all.Keys) == 0 && l.settings.FirstUse != profiles.FirstUseSigned && !l.layers.floor.Present {
+	if len(l.signatures.all.Keys) == 0 && l.spec.Settings.FirstUse != profiles.FirstUseSigned && !l.spec.Floor.Present {
 		return nil
 	}
 	var current atomic.Pointer[trust]
-	current.Store(l.trustIn(l.signatures, l.facts.Digest))
+	current.Store(l.trustIn(l.signatures, l.target.Facts.Digest))
 	tasks.Go(func() {
 		ticker := time.NewTicker(trustPoll)
 		defer ticker.Stop()
@@ -145,7 +148,7 @@ func (l *launch) followTrust(ctx context.Context, tasks *sync.WaitGroup) func() 
 				continue
 			}
 			// The digest is that of the start: what runs is not what lies there now.
-			next := l.trustIn(found, l.facts.Digest)
+			next := l.trustIn(found, l.target.Facts.Digest)
 			next.broken = err
 			current.Store(next)
 		}

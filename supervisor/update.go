@@ -52,34 +52,34 @@ const (
 func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Consent) (Update, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	if err := l.settle(); err != nil {
+	if err := l.open(); err != nil {
 		return Update{}, err
 	}
-	if l.line == nil || l.line.Local != "" || l.line.Container || l.settings.Backend == profiles.BackendNone {
+	if !l.target.Fetchable() || l.spec.Settings.Backend == profiles.BackendNone {
 		return Update{}, fmt.Errorf("stockade did not fetch the program of %s: update it as you installed it, and then run `stockade review %s`", l.name, l.name)
 	}
-	if l.stranger {
+	if l.programChanged {
 		return Update{}, fmt.Errorf("another program is enrolled as %s: settle that first with `stockade review %s`", l.name, l.name)
 	}
 	current, tree, err := l.fetcher().Latest(ctx, l.name, l.wanted())
 	if err != nil {
 		return Update{}, err
 	}
-	if err := l.runFrom(tree); err != nil {
+	if err := l.target.RunFrom(tree); err != nil {
 		return Update{}, err
 	}
 	if err := l.admitUpdate(); err != nil {
 		return Update{}, err
 	}
-	u := Update{Name: l.name, To: l.pkg, Fixed: l.fixedSpecs(), Changes: []Item{}, Removed: []interpose.Pin{}}
+	u := Update{Name: l.name, To: l.target.Package, Fixed: l.fixedSpecs(), Changes: []Item{}, Removed: []interpose.Pin{}}
 	if current.ID != "" {
-		u.From = fetch.Describe(l.line, current)
+		u.From = fetch.Describe(l.target.Line, current)
 	}
 	if u.Current() { // the fresh copy will do as well, and may replace a lost one
 		return u, l.fetcher().Switch(l.name, tree)
 	}
 
-	offered, err := l.audition(ctx)
+	offered, err := l.trialListing(ctx)
 	if ctx.Err() != nil {
 		return u, ctx.Err()
 	} else if err != nil {
@@ -96,9 +96,9 @@ func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Conse
 
 func (l *launch) fixedSpecs() []string {
 	fixed := []string{}
-	for _, spec := range l.line.Specs {
+	for _, spec := range l.target.Line.Specs {
 		free := spec.Text == spec.Name || spec.Text == spec.Name+"@latest"
-		if l.line.Tool.Python() {
+		if l.target.Line.Tool.Python() {
 			free = spec.Name != "" && !strings.ContainsAny(spec.Text, "<=~")
 		}
 		if !free {
@@ -111,16 +111,16 @@ func (l *launch) fixedSpecs() []string {
 // admitUpdate keeps a server from being moved to a version that the floor
 // would not start, or whose every tool it would withhold.
 func (l *launch) admitUpdate() error {
-	if err := l.admit(); err != nil || l.facts.Signed || !l.layers.floor.ManifestsOnly {
+	if err := l.admit(); err != nil || l.target.Facts.Signed || !l.spec.Floor.ManifestsOnly {
 		return err
 	}
-	return l.enforce([]floor.Breach{l.layers.floor.Breach(floor.SelfApproval, "the new version has no valid manifest")})
+	return l.enforce([]floor.Breach{l.spec.Floor.Breach(floor.SelfApproval, "the new version has no valid manifest")})
 }
 
 // switchTo moves the lock first: if we die between the two, the old pins hold
 // whatever the new version changed.
 func (l *launch) switchTo(u *Update, offered *enrolment, consent Consent) error {
-	if err := l.fetcher().Switch(l.name, l.tree); err != nil {
+	if err := l.fetcher().Switch(l.name, l.target.Tree); err != nil {
 		return err
 	}
 	u.Switched = true
@@ -129,12 +129,12 @@ func (l *launch) switchTo(u *Update, offered *enrolment, consent Consent) error 
 		return nil
 	}
 	var approve, signed []interpose.Descriptor
-	trust := l.trustIn(l.signatures, l.facts.Digest)
+	trust := l.trustIn(l.signatures, l.target.Facts.Digest)
 	for _, item := range u.Changes {
 		flagged := slices.ContainsFunc(offered.flagged, func(d interpose.Descriptor) bool { return d.Pin == item.Pin })
 		if trust.Vouch(item.Descriptor).Covers == interpose.CoversListed {
 			signed = append(signed, item.Descriptor)
-		} else if consent != Approve || flagged || l.settings.FirstUse == profiles.FirstUseSigned {
+		} else if consent != Approve || flagged || l.spec.Settings.FirstUse == profiles.FirstUseSigned {
 			u.Waiting++
 		} else {
 			approve = append(approve, item.Descriptor)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/supervisor/internal/attest"
-	"stockade/supervisor/internal/textfile"
 )
 
 // A Signature is the check of one signature. docs/signing.md has the statuses.
@@ -30,19 +30,19 @@ func (v Signature) OK() bool { return v.Status == attest.Valid }
 
 // Verify checks files of manifests or tools, or with none the installed
 // manifests, against the keys in keyFiles or the installed ones.
-func (s *Store) Verify(files, keyFiles []string) ([]Signature, error) {
+func (s *Store) Verify(paths, keyFiles []string) ([]Signature, error) {
 	installed, err := s.keyring(keyFiles)
 	if err != nil {
 		return nil, err
 	}
 	all := []Signature{}
-	if len(files) == 0 {
+	if len(paths) == 0 {
 		for _, m := range installed.Manifests {
 			all = append(all, verifyManifest(installed.Keys, m))
 		}
 	}
-	for _, file := range files {
-		text, err := textfile.Read(file, attest.MaxFile)
+	for _, file := range paths {
+		text, err := files.ReadText(file, attest.MaxFile)
 		if err != nil {
 			return nil, err
 		}

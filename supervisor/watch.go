@@ -24,6 +24,9 @@ const (
 
 // A watch collects what the sandbox reports about one launch.
 type watch struct {
+	journal *journal
+	ledger  *ledger.Server
+
 	mu       sync.Mutex
 	blocks   recent[ledger.Block]
 	paths    recent[ledger.PathNote]
@@ -67,7 +70,7 @@ func (r recent[T]) takeUnsaved() (notes []T) {
 }
 
 // blocked implements [sandbox.Plan.Blocked].
-func (l *launch) blocked(b sandbox.Blocked) {
+func (w *watch) blocked(b sandbox.Blocked) {
 	block := ledger.Block{Host: b.Host, Reason: b.Reason, Last: time.Now().UTC()}
 	if b.Port != 0 && b.Port != 443 {
 		block.Host = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
@@ -75,18 +78,18 @@ func (l *launch) blocked(b sandbox.Blocked) {
 	if b.Grant.Host != "" {
 		block.Net = b.Grant.String()
 	}
-	l.watch.mu.Lock()
-	defer l.watch.mu.Unlock()
-	due := l.watch.blocks.add(block, func(old ledger.Block) bool { return old.Host == block.Host })
-	l.logNote(due, audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	due := w.blocks.add(block, func(old ledger.Block) bool { return old.Host == block.Host })
+	w.logNote(due, audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host})
 }
 
-func (l *launch) notePaths(notes []sandbox.PathNote) {
-	l.watch.mu.Lock()
-	defer l.watch.mu.Unlock()
+func (w *watch) notePaths(notes []sandbox.PathNote) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, n := range notes {
 		if note := storedNote(n); !n.Minor {
-			l.logNote(l.watch.paths.add(note, note.Same), audit.Record{Event: audit.Path, Reason: n.Reason, Subject: n.Path})
+			w.logNote(w.paths.add(note, note.Same), audit.Record{Event: audit.Path, Reason: n.Reason, Subject: n.Path})
 		}
 	}
 }
@@ -96,20 +99,19 @@ func storedNote(n sandbox.PathNote) ledger.PathNote {
 }
 
 // logNote needs the watch's lock.
-func (l *launch) logNote(due bool, record audit.Record) {
+func (w *watch) logNote(due bool, record audit.Record) {
 	if !due {
-		l.journal.note(record)
+		w.journal.note(record)
 		return
 	}
-	record.Message = "see `stockade review " + l.name + "`"
-	l.journal.tell(record)
-	if w := &l.watch; w.timer == nil {
-		w.timer, w.pause = time.AfterFunc(w.pause, l.saveNotes), min(w.pause+saveStep, maxSavePause)
+	record.Message = "see `stockade review " + w.journal.server + "`"
+	w.journal.tell(record)
+	if w.timer == nil {
+		w.timer, w.pause = time.AfterFunc(w.pause, w.save), min(w.pause+saveStep, maxSavePause)
 	}
 }
 
-func (l *launch) saveNotes() {
-	w := &l.watch
+func (w *watch) save() {
 	w.saving.Lock()
 	defer w.saving.Unlock()
 	w.mu.Lock()
@@ -122,8 +124,8 @@ func (l *launch) saveNotes() {
 	if len(blocks)+len(paths) == 0 {
 		return
 	}
-	if err := l.ledger.Note(blocks, paths); err != nil {
-		l.store.stderr.Say("`stockade review` will not show what was just blocked: " + err.Error())
+	if err := w.ledger.Note(blocks, paths); err != nil {
+		w.journal.store.stderr.Say("`stockade review` will not show what was just blocked: " + err.Error())
 	}
 }
 
@@ -140,16 +142,27 @@ func (w *watch) blocksSince(since time.Time) (blocks []ledger.Block) {
 }
 
 // alerted implements [sandbox.Plan.Alert].
-func (l *launch) alerted(a sandbox.Alert) {
+func (w *watch) alerted(a sandbox.Alert) {
 	if a.Kind != sandbox.AlertRunLater {
-		l.watch.mu.Lock()
-		defer l.watch.mu.Unlock()
-		if slices.Contains(l.watch.warnings, a.Message) || len(l.watch.warnings) >= maxWarnings {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if slices.Contains(w.warnings, a.Message) || len(w.warnings) >= maxWarnings {
 			return // each copy of the server repeats it
 		}
-		l.watch.warnings = append(l.watch.warnings, a.Message)
-	} else if err := l.ledger.Alert(Alert{Path: a.Path, Message: a.Message, Time: time.Now().UTC()}, removed); err != nil {
-		l.store.stderr.Say("`stockade status` will not show the next alert: " + err.Error())
+		w.warnings = append(w.warnings, a.Message)
+	} else if err := w.ledger.Alert(Alert{Path: a.Path, Message: a.Message, Time: time.Now().UTC()}, removed); err != nil {
+		w.journal.store.stderr.Say("`stockade status` will not show the next alert: " + err.Error())
 	}
-	l.journal.tell(audit.Record{Event: audit.Alert, Reason: a.Kind, Subject: a.Path, Message: a.Message})
+	w.journal.tell(audit.Record{Event: audit.Alert, Reason: a.Kind, Subject: a.Path, Message: a.Message})
+}
+
+// warn says what a start lacks, and keeps that for status.
+func (w *watch) warn(reason, message string) {
+	w.alerted(sandbox.Alert{Kind: reason, Message: message})
+}
+
+func (w *watch) warned() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.warnings)
 }

@@ -28,3 +28,11 @@ func Abs(path, home, dir string) string {
 	}
 	return filepath.Join(dir, path)
 }
+
+// Real follows the links in path, if it exists.
+func Real(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}

@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"stockade/supervisor/internal/textfile"
+	"stockade/internal/files"
 )
 
 const maxKeyFile = 1 << 20
@@ -67,7 +67,7 @@ func Generate() (private, public []byte, id string, err error) {
 
 // readBlocks fails if any block is damaged, which pem.Decode would skip.
 func readBlocks(path string) (blocks []*pem.Block, err error) {
-	text, err := textfile.Read(path, maxKeyFile)
+	text, err := files.ReadText(path, maxKeyFile)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"stockade/supervisor/internal/textfile"
+	"stockade/internal/files"
 )
 
 // The folders of a [Root].
@@ -63,7 +63,7 @@ func (s Store) With(other Store) Store {
 // ReadManifest reads one, wherever it lies.
 func ReadManifest(path string) Filed {
 	filed := Filed{File: path}
-	text, err := textfile.Read(path, MaxFile)
+	text, err := files.ReadText(path, MaxFile)
 	if filed.Err = err; err == nil {
 		filed.Manifest, filed.Err = ParseManifest(text)
 	}

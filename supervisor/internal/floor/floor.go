@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/supervisor/internal/admin"
-	"stockade/supervisor/internal/textfile"
 )
 
 // File is where the floor lies.
@@ -124,7 +124,7 @@ func RefuseDropIns(top string) error {
 
 // Read reads a policy wherever it lies, and whoever owns it.
 func Read(path string) (Floor, error) {
-	text, err := textfile.Read(path, 1<<20)
+	text, err := files.ReadText(path, 1<<20)
 	if err != nil {
 		return Floor{}, err
 	}

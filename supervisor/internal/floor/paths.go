@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // A Place is what the paths of one start are relative to.
@@ -38,15 +38,15 @@ func (at Place) expand(name string, values []string) (expanded []string) {
 // covers reports whether all that a grant of path shows lies in one of roots.
 // As in a grant, a root at or above the home folder leaves out its dotted entries.
 func (at Place) covers(roots []string, path string) bool {
-	path, home := followed(fspath.Abs(path, at.Home, at.Dir)), followed(at.Account)
+	path, home := followed(files.Abs(path, at.Home, at.Dir)), followed(at.Account)
 	// The sandbox hides the dotted entries of HOME, wherever that points.
-	dotted := at.Account != "" && (strings.HasPrefix(path, home+"/.") || fspath.Within(home, path) && followed(at.Home) != home)
+	dotted := at.Account != "" && (strings.HasPrefix(path, home+"/.") || files.Within(home, path) && followed(at.Home) != home)
 	return slices.ContainsFunc(roots, func(root string) bool {
 		if !filepath.IsAbs(root) {
 			return false
 		}
 		root = anchored(filepath.Clean(root))
-		return fspath.Within(path, root) && (!dotted || !fspath.Within(home, root))
+		return files.Within(path, root) && (!dotted || !files.Within(home, root))
 	})
 }
 

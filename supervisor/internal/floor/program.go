@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
-	"stockade/supervisor/internal/fspath"
 )
 
 // A Program is what is known of the code that a command runs. The server's name
@@ -102,7 +102,7 @@ func (r rule) namesVersion(version string, inDoubt bool) bool {
 }
 
 func (r rule) namesPath(path string) bool {
-	return r.path == "" || path != "" && fspath.Within(path, anchored(filepath.Clean(r.path)))
+	return r.path == "" || path != "" && files.Within(path, anchored(filepath.Clean(r.path)))
 }
 
 // Admit returns the breach that keeps a program from starting, if there is one.

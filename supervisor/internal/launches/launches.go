@@ -40,9 +40,10 @@ type Launch struct {
 	// Passed names the variables that it got from the caller's environment.
 	Passed []string `json:"passed,omitempty"`
 	// Profile is what its profile came to, given these arguments and variables.
+	ProfileChoice string              `json:"profile_choice,omitempty"`
 	ProfileSource string              `json:"profile_source,omitempty"`
 	Profile       map[string][]string `json:"profile,omitempty"`
-	Implied       map[string][]string `json:"implied,omitempty"` // the risk labels that its grants gave it
+	Implied       map[string][]string `json:"implied,omitempty"` // no longer written: labels follow from the grants
 
 	Sandbox  *sandbox.Report `json:"sandbox,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`

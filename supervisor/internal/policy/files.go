@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"stockade/supervisor/internal/textfile"
+	"stockade/internal/files"
 )
 
 const maxFile = 1 << 20
@@ -43,7 +43,7 @@ func Read(path string, vet func(path string) error) (Source, error) {
 		if err := vet(path); err != nil {
 			return nil, err
 		}
-		text, err := textfile.Read(path, maxFile)
+		text, err := files.ReadText(path, maxFile)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the policy: %w", err)
 		}

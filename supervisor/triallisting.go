@@ -22,14 +22,11 @@ func (e *enrolment) Enrol(approved, held []interpose.Descriptor) error {
 	return e.Server.Enrol(approved, held)
 }
 
-// audition lists all that the launch's program offers, as a first use would.
-func (l *launch) audition(ctx context.Context) (*enrolment, error) {
-	if err := l.arm(); err != nil {
-		return nil, err
-	}
+// trialListing lists all that the launch's program offers, as a first use would.
+func (l *launch) trialListing(ctx context.Context) (*enrolment, error) {
 	p := &l.plan
 	p.Read, p.Write, p.PrivateHome, p.Net, p.Publish, p.Blocked = slices.Concat(p.Read, p.Write), nil, "", nil, nil, nil
-	dir, err := l.tree.Scratch()
+	dir, err := l.target.Tree.Scratch()
 	if err != nil {
 		return nil, err
 	}
@@ -43,15 +40,15 @@ func (l *launch) listAll(ctx context.Context, dir string) (*enrolment, error) {
 	if err != nil {
 		return nil, err
 	}
-	offered := &enrolment{Server: ledger.At(dir).Server(l.name, l.settings.Scope, l.program.Identity)}
+	offered := &enrolment{Server: ledger.At(dir).Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)}
 	filter, wait := srv.filter(ctx)
 	filter.Ledger, filter.Log, filter.Settings.FirstUse = offered, func(interpose.Event) {}, profiles.FirstUseTrust
 	filter.Trust = nil // or what an expired manifest lists would be left out
 	_, err = interpose.Inspect(ctx, srv, filter, nil)
 	exit := srv.end()
 	wait()
-	if err != nil && !srv.signalled.Load() && exit.Code != 0 {
-		err = errors.New("it " + l.describe(exit))
+	if err != nil && !srv.Signalled() && exit.Code != 0 {
+		err = errors.New("it " + srv.describe(exit))
 	}
 	return offered, err
 }

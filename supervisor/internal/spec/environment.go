@@ -1,4 +1,4 @@
-package supervisor
+package spec
 
 import (
 	"maps"
@@ -13,12 +13,12 @@ import (
 // trustVariables name the files of a company's certificate authority.
 var trustVariables = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"}
 
-// variables is an environment by name.
-type variables map[string]string
+// Variables is an environment by name.
+type Variables map[string]string
 
-// variablesOf takes the last value of each name, and skips bare names.
-func variablesOf(lists ...[]string) variables {
-	v := variables{}
+// VariablesOf takes the last value of each name, and skips bare names.
+func VariablesOf(lists ...[]string) Variables {
+	v := Variables{}
 	for _, pair := range slices.Concat(lists...) {
 		if name, value, ok := strings.Cut(pair, "="); ok {
 			v[name] = value
@@ -27,7 +27,8 @@ func variablesOf(lists ...[]string) variables {
 	return v
 }
 
-func (v variables) list() []string {
+// List returns NAME=VALUE pairs, sorted.
+func (v Variables) List() []string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		pairs = append(pairs, name+"="+v[name])
@@ -36,21 +37,21 @@ func (v variables) list() []string {
 }
 
 // granted returns the variables that --env passes.
-func (l *launch) granted() variables {
-	if l.line == nil {
-		return l.typed()
+func (r *resolver) granted() Variables {
+	if t := r.facts.Target; t != nil && t.Line != nil {
+		return VariablesOf(t.Line.Loaded, r.typed().List())
 	}
-	return variablesOf(l.line.Loaded, l.typed().list())
+	return r.typed()
 }
 
 // typed returns those of them that no server can have chosen.
-func (l *launch) typed() variables {
-	env := variablesOf(l.settings.Env)
-	if l.line != nil {
-		env = variablesOf(l.line.Set, l.settings.Env)
+func (r *resolver) typed() Variables {
+	env := VariablesOf(r.Settings.Env)
+	if t := r.facts.Target; t != nil && t.Line != nil {
+		env = VariablesOf(t.Line.Set, r.Settings.Env)
 	}
-	for _, name := range l.settings.Env {
-		if value, set := l.host[name]; set {
+	for _, name := range r.Settings.Env {
+		if value, set := r.Host[name]; set {
 			env[name] = value
 		}
 	}
@@ -59,22 +60,22 @@ func (l *launch) typed() variables {
 
 // environment returns all that the server gets. With no sandbox that is the
 // caller's own: the server could read it from /proc anyway.
-func (l *launch) environment() variables {
-	env := variables{"PATH": program.SystemPath, "HOME": l.store.home, "USER": l.store.user, "LOGNAME": l.store.user}
-	for name, value := range l.host {
+func (r *resolver) environment() Variables {
+	env := Variables{"PATH": program.SystemPath, "HOME": r.Account.Home, "USER": r.Account.Name, "LOGNAME": r.Account.Name}
+	for name, value := range r.Host {
 		locale := name == "LANG" || name == "LANGUAGE" || name == "TZ" || isLocaleCategory(name)
-		if locale || slices.Contains(trustVariables, name) || l.settings.Backend == profiles.BackendNone {
+		if locale || slices.Contains(trustVariables, name) || r.Settings.Backend == profiles.BackendNone {
 			env[name] = value
 		}
 	}
-	if l.settings.Backend != profiles.BackendNone {
-		maps.Copy(env, l.gitIdentity())
+	if r.Settings.Backend != profiles.BackendNone {
+		maps.Copy(env, r.gitIdentity())
 	}
-	maps.Copy(env, l.granted())
-	if l.tree != nil {
+	maps.Copy(env, r.Granted)
+	if r.facts.Target.Tree != nil {
 		maps.DeleteFunc(env, launcher.HoldsToken)
 	}
-	env["PATH"] = strings.Join(append(slices.Clone(l.program.Path), env["PATH"]), ":")
+	env["PATH"] = strings.Join(append(slices.Clone(r.facts.Target.Program.Path), env["PATH"]), ":")
 	return env
 }
 

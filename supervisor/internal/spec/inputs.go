@@ -1,4 +1,4 @@
-package supervisor
+package spec
 
 import (
 	"cmp"
@@ -15,55 +15,39 @@ import (
 	"stockade/supervisor/internal/floor"
 )
 
-// layers are the sources of one server's settings. A later one wins, and the
-// floor stands over all of them.
-type layers struct {
-	implied, profile, config, stored, flags profiles.Layer
-	floor                                   floor.Scope
+// Inputs are the sources of one server's settings.
+type Inputs struct {
+	Account               Account
+	Name                  string
+	Host                  Variables // the caller's whole environment
+	Config, Stored, Flags profiles.Layer
+	Policy                floor.Floor
+	Err                   error // what could not be read, and is left empty
 }
 
-func (l layers) merge() (profiles.Settings, error) {
-	settings, _, err := l.hold()
-	return settings, err
-}
-
-// hold returns the settings in force, and where the floor makes them differ.
-func (l layers) hold() (profiles.Settings, []floor.Breach, error) {
-	wanted, err := profiles.Merge(slices.Concat(
-		[]profiles.Layer{l.implied, l.profile}, l.floor.Grants, []profiles.Layer{l.config, l.stored, l.flags})...)
-	if err != nil {
-		return wanted, nil, err
+// Read reads the floor and the user's files for a server, or with no name those for all.
+func Read(account Account, name string, flags profiles.Layer, environ []string) Inputs {
+	in := Inputs{Account: account, Name: name, Host: VariablesOf(environ), Flags: flags}
+	var invalid, err error
+	in.Policy, invalid = floor.Load()
+	if in.Config, err = ReadLayer(account.ConfigFile()); err == nil && name != "" {
+		in.Stored, err = ReadLayer(account.ServerFile(name))
 	}
-	return l.floor.Apply(wanted)
+	in.Err = cmp.Or(invalid, err)
+	return in
 }
 
-func (s *Store) configFile() string { return filepath.Join(s.config, "config.toml") }
-
-func (s *Store) serversDir() string { return filepath.Join(s.config, "servers") }
-
-func (s *Store) serverFile(name string) string { return filepath.Join(s.serversDir(), name+".toml") }
-
-// layers reads the floor and the user's files for a server, or with no name
-// those for all. What cannot be read is left empty.
-func (s *Store) layers(name string, flags profiles.Layer) (l layers, err error) {
-	f, invalid := floor.Load()
-	l.flags, l.floor = flags, s.scope(f, floor.Program{}, "")
-	if l.config, err = readLayer(s.configFile()); err == nil && name != "" {
-		l.stored, err = readLayer(s.serverFile(name))
-	}
-	return l, cmp.Or(invalid, err)
-}
-
-func readLayer(path string) (profiles.Layer, error) {
-	file, err := readSettings(path)
+// ReadLayer reads one settings file, which need not exist.
+func ReadLayer(path string) (profiles.Layer, error) {
+	file, err := ReadFile(path)
 	if err != nil || file == nil {
 		return profiles.Layer{}, err
 	}
 	return profiles.Parse(path, file)
 }
 
-// readSettings returns a file's bytes as they are, or nil if there is no such file.
-func readSettings(path string) ([]byte, error) {
+// ReadFile returns a settings file's bytes as they are, or nil if there is no such file.
+func ReadFile(path string) ([]byte, error) {
 	file, err := files.Read(path, 1<<20)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, brokenLink(path, filepath.Dir(path))
@@ -77,7 +61,7 @@ func readSettings(path string) ([]byte, error) {
 // mounted, from passing for none: they may be what denies a tool.
 func brokenLink(paths ...string) error {
 	for _, path := range paths {
-		if target, err := os.Readlink(path); err == nil && realPath(path) == path {
+		if target, err := os.Readlink(path); err == nil && files.Real(path) == path {
 			return fmt.Errorf("cannot read the settings: %s is a link to %s, which is missing: restore that, or remove the link", path, target)
 		}
 	}

@@ -1,4 +1,4 @@
-package supervisor
+package spec
 
 import (
 	"cmp"
@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"stockade/internal/files"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/fspath"
 	"stockade/supervisor/internal/program"
 )
 
@@ -22,21 +22,20 @@ const maxRepositories = 32
 // gitIdentity returns the variables that give the user's name and address to
 // git in the repositories that the server may write. Variables outrank a
 // repository's own settings, so there are none unless all repositories agree.
-func (l *launch) gitIdentity() variables {
-	writable := l.store.granted(l.Dir, l.settings.Write, nil)
-	repositories := repositoriesIn(writable, l.workingFolder())
+func (r *resolver) gitIdentity() Variables {
+	repositories := repositoriesIn(r.Write, r.facts.Target.Dir())
 	if len(repositories) == 0 || len(repositories) > maxRepositories {
 		return nil
 	}
-	git := l.store.trustedGit(program.SystemPath+":"+l.host["PATH"], writable)
+	git := r.Account.trustedGit(program.SystemPath+":"+r.Host["PATH"], r.Write)
 	if git == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second) // an included file may be a FIFO
 	defer cancel()
-	identity := l.identityIn(ctx, git, repositories[0])
+	identity := r.identityIn(ctx, git, repositories[0])
 	for _, other := range repositories[1:] {
-		if !maps.Equal(identity, l.identityIn(ctx, git, other)) {
+		if !maps.Equal(identity, r.identityIn(ctx, git, other)) {
 			return nil
 		}
 	}
@@ -47,7 +46,7 @@ func (l *launch) gitIdentity() variables {
 // lie in one and hold dir.
 func repositoriesIn(grants []string, dir string) []string {
 	var folders []string
-	for ; dir != "/" && fspath.WithinAny(dir, grants); dir = filepath.Dir(dir) {
+	for ; dir != "/" && files.WithinAny(dir, grants); dir = filepath.Dir(dir) {
 		folders = append(folders, dir)
 	}
 	for _, grant := range grants {
@@ -72,16 +71,16 @@ func isWorkTree(dir string) bool {
 
 // trustedGit returns the first git on a path that no server can have written,
 // since we run it outside any sandbox.
-func (s *Store) trustedGit(path string, writable []string) string {
-	hostile, err := sandbox.Writable(s.historyDir())
+func (a Account) trustedGit(path string, writable []string) string {
+	hostile, err := sandbox.Writable(a.History())
 	if err != nil {
 		return "" // and the start fails for it
 	}
 	for _, grant := range writable {
-		hostile = append(hostile, realPath(grant))
+		hostile = append(hostile, files.Real(grant))
 	}
 	for _, dir := range filepath.SplitList(path) {
-		if git, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(git) && !program.Writable(git, s.home, hostile) {
+		if git, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(git) && !program.Writable(git, a.Home, hostile) {
 			return git
 		}
 	}
@@ -90,10 +89,10 @@ func (s *Store) trustedGit(path string, writable []string) string {
 
 // identityIn asks git, since it alone reads includes as git does. Reading its
 // settings runs nothing that they name.
-func (l *launch) identityIn(ctx context.Context, git, repository string) variables {
+func (r *resolver) identityIn(ctx context.Context, git, repository string) Variables {
 	cmd := exec.CommandContext(ctx, git, "-C", repository, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`)
-	cmd.Env = []string{"HOME=" + l.store.home}
-	for name, value := range l.host {
+	cmd.Env = []string{"HOME=" + r.Account.Home}
+	for name, value := range r.Host {
 		if name == "XDG_CONFIG_HOME" || strings.HasPrefix(name, "GIT_CONFIG_") {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
@@ -105,11 +104,11 @@ func (l *launch) identityIn(ctx context.Context, git, repository string) variabl
 		config[key] = value
 	}
 	const longest = 1024
-	identity := variables{}
+	identity := Variables{}
 	for _, role := range []string{"author", "committer"} {
-		for field, fallback := range map[string]string{"name": "", "email": l.host["EMAIL"]} {
+		for field, fallback := range map[string]string{"name": "", "email": r.Host["EMAIL"]} {
 			name := strings.ToUpper("git_" + role + "_" + field)
-			if value := cmp.Or(l.host[name], config[role+"."+field], config["user."+field], fallback); value != "" && len(value) <= longest {
+			if value := cmp.Or(r.Host[name], config[role+"."+field], config["user."+field], fallback); value != "" && len(value) <= longest {
 				identity[name] = value
 			}
 		}

@@ -1,4 +1,4 @@
-package supervisor
+package spec
 
 import (
 	"fmt"
@@ -39,37 +39,29 @@ func TestStrangerKeepsOnlyRestrictions(t *testing.T) {
 
 func TestABrokenLinkIsNotAnAbsentFile(t *testing.T) {
 	for _, name := range []string{"config.toml", "servers/a.toml", "servers"} {
-		s := scratchStore(t, t.TempDir())
-		link := filepath.Join(s.config, name)
-		must(t, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(s.home+"/dotfiles", link))
-		if _, err := s.layers("a", profiles.Layer{}); err == nil || !strings.Contains(err.Error(), link+" is a link to") {
+		a := scratchAccount(t)
+		link := filepath.Join(a.Config, name)
+		must(t, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(a.Home+"/dotfiles", link))
+		if err := Read(a, "a", profiles.Layer{}, nil).Err; err == nil || !strings.Contains(err.Error(), link+" is a link to") {
 			t.Errorf("with %s broken: %v", name, err)
 		}
 	}
-	s := scratchStore(t, t.TempDir())
-	must(t, os.Symlink(t.TempDir(), s.serversDir()))
-	if _, err := s.layers("a", profiles.Layer{}); err != nil {
+	a := scratchAccount(t)
+	must(t, os.Symlink(t.TempDir(), a.Servers()))
+	if err := Read(a, "a", profiles.Layer{}, nil).Err; err != nil {
 		t.Errorf("a linked folder with no file for the server: %v", err)
 	}
 }
 
 func TestEndlessSettingsAreRefused(t *testing.T) {
-	if _, err := readLayer("/dev/zero"); err == nil || !strings.Contains(err.Error(), "not a regular file") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestGrantSaysWhyItCannotEditUTF16(t *testing.T) {
-	s := scratchStore(t, t.TempDir())
-	must(t, os.Mkdir(s.serversDir(), 0o700), os.WriteFile(s.serverFile("a"), []byte("\xff\xfe#\x00\n\x00"), 0o600))
-	if _, err := s.Grant("a", "/", profiles.Layer{Set: map[string][]string{"net": {"a.example"}}}); err == nil || !strings.Contains(err.Error(), "not in UTF-8") {
+	if _, err := ReadLayer("/dev/zero"); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("got %v", err)
 	}
 }
 
 // The fixture has every setting that a file could hold in the first release.
 func TestVersion1SettingsStayReadable(t *testing.T) {
-	layer, err := readLayer("testdata/v1/config.toml")
+	layer, err := ReadLayer("testdata/v1/config.toml")
 	must(t, err)
 	settings, err := profiles.Merge(layer)
 	must(t, err)

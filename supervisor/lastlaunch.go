@@ -1,0 +1,118 @@
+package supervisor
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"stockade/interpose"
+	"stockade/profiles"
+	"stockade/sandbox"
+	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/launches"
+	"stockade/supervisor/internal/ledger"
+	"stockade/supervisor/internal/spec"
+)
+
+// started logs a start, and shows the server as running until end is called.
+func (l *launch) started(report sandbox.Report) (end func()) {
+	start := audit.Record{Event: audit.Start, Reason: "run", Subject: l.target.Program.Identity, Message: l.grants()}
+	if !l.hosted {
+		start.Reason = "inspect"
+	}
+	l.journal.add(start)
+	l.journal.unenforced(report)
+	if l.programChanged {
+		l.journal.tell(audit.Record{
+			Event: string(interpose.Held), Reason: "program_changed", Subject: l.target.Program.Identity,
+			Message: "another program is enrolled under this name, so this one gets neither its HOME nor its stored grants; see `stockade review " + l.name + "`",
+		})
+	}
+	return l.remember(&report, "")
+}
+
+// grants sums up the plan for the log, with the names of variables only.
+func (l *launch) grants() string {
+	parts := []string{"backend=" + string(l.spec.Settings.Backend)}
+	for _, word := range []string{"read", "write", "net", "publish", "env"} {
+		for _, v := range l.spec.Settings.Values(word) {
+			parts = append(parts, word+"="+withoutValue(word, v.Text))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// withoutValue cuts a granted variable down to its name.
+func withoutValue(setting, text string) string {
+	if setting == "env" {
+		text, _, _ = strings.Cut(text, "=")
+	}
+	return text
+}
+
+// remember stores the launch for status and for inspect by name.
+func (l *launch) remember(report *sandbox.Report, problem string) (end func()) {
+	if l.name == "" || l.Rehearsal {
+		return func() {}
+	}
+	record := launches.Launch{
+		Name: l.name, Time: time.Now().UTC(), PID: os.Getpid(), Hosted: l.hosted,
+		Command: profiles.Mask(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
+		ProfileChoice: l.spec.Profile.Choice, ProfileSource: l.spec.Profile.Source, Profile: masked(l.spec.Profile.Set),
+		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem),
+	}
+	if t := l.target; t != nil {
+		record.Program, record.Package, record.Facts = t.Program.Identity, t.Package, t.Facts
+	}
+	for _, name := range l.spec.Settings.Env {
+		if _, set := l.inputs.Host[name]; set {
+			record.Passed = append(record.Passed, name)
+		}
+	}
+	end, err := l.store.launches.Record(record)
+	if err != nil {
+		l.store.stderr.Say("`stockade status` will not show this start: " + err.Error())
+	}
+	return end
+}
+
+func masked(set map[string][]string) map[string][]string {
+	out := map[string][]string{}
+	for name, values := range set {
+		if out[name] = values; name == "env" || name == "sampling-endpoint" {
+			out[name] = profiles.Mask(values)
+		}
+	}
+	return out
+}
+
+// A next is what a server's next start would go by: today's files, with the
+// program and flags of its last start.
+type next struct {
+	last   launches.Launch
+	entry  ledger.Entry
+	inputs spec.Inputs
+	facts  spec.Facts
+	spec   spec.Spec
+	// Either leaves the rest as good as can be had, so that it holds up no review.
+	invalid, unread error // the settings; the ledger
+}
+
+// next takes the flags of the last start, unless others are given.
+func (s *Store) next(name string, flags map[string][]string) (n next) {
+	if n.last, _ = s.launches.Last(name); flags == nil {
+		flags = n.last.Flags
+	}
+	n.entry, n.unread = s.ledger.Entry(name)
+	n.inputs = spec.Read(s.account, name, profiles.Layer{Source: FromFlags, Set: flags}, nil)
+	n.facts = spec.Facts{
+		Program: n.last.Facts, Dir: n.last.Dir, Named: n.last.Named,
+		Changed: n.entry.Program != "" && n.last.Program != "" && n.last.Program != n.entry.Program,
+		Profile: spec.Profile{Choice: n.last.ProfileChoice, Layer: profiles.Layer{Source: n.last.ProfileSource, Set: n.last.Profile}},
+	}
+	if n.last.Package != nil {
+		n.facts.Profile.Package = n.last.Package.Name
+	}
+	n.spec, n.invalid = spec.Resolve(n.inputs, n.facts)
+	return n
+}
