@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// MaxSize bounds a file. Claude Code keeps its history in its config, which
+// MaxSize is how much of a file to read. Claude Code keeps its history in its config, which
 // can reach tens of megabytes.
 const MaxSize = 64 << 20
 
@@ -110,9 +110,6 @@ type Document struct {
 
 // Parse reads a file. Its name only helps to tell the format.
 func Parse(name string, file []byte) (*Document, error) {
-	if len(file) > MaxSize {
-		return nil, errors.New("it is larger than 64 MiB")
-	}
 	if bytes.IndexByte(file, 0) >= 0 {
 		return nil, errors.New("it is not UTF-8 text: if it is UTF-16, save it as UTF-8")
 	}

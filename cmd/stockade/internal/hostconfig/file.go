@@ -3,13 +3,13 @@ package hostconfig
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"stockade/cmd/stockade/internal/document"
+	"stockade/internal/files"
 )
 
 // A File is one host's config.
@@ -32,26 +32,11 @@ func Open(path string, env Env) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := Read(path)
+	data, err := files.ReadRegular(os.OpenFile, path, document.MaxSize)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, failed.Err
-	} else if err != nil {
-		return nil, err
 	}
 	return Parse(path, data, env)
-}
-
-// Read returns the bytes of a regular file, up to just past the limit on size.
-func Read(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, document.MaxSize+1))
 }
 
 const maxEntries = 2000

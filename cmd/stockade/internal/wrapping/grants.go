@@ -13,6 +13,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor"
 )
@@ -82,8 +83,8 @@ func variablesOf(e *hostconfig.Entry) ([]hostconfig.Variable, error) {
 	if !filepath.IsAbs(path) {
 		return e.Variables, errors.New("differs from project to project")
 	}
-	file, err := hostconfig.Read(path)
-	if err != nil || len(file) > maxEnvFile {
+	file, err := files.ReadRegular(os.OpenFile, path, maxEnvFile)
+	if err != nil {
 		return e.Variables, errors.New("cannot be read, or is over 64 KiB")
 	}
 	values, err := godotenv.Unmarshal(strings.TrimPrefix(string(file), "\ufeff"))
@@ -194,7 +195,7 @@ func (m Machine) secret(path string) bool {
 func (m Machine) tooWide(path string) bool {
 	path = realPath(path)
 	top, _, _ := strings.Cut(path[1:], "/")
-	return strings.HasPrefix(realPath(m.Home)+"/", path+"/") || !strings.Contains(path[1:], "/") ||
+	return files.Within(realPath(m.Home), path) || !strings.Contains(path[1:], "/") ||
 		slices.Contains([]string{"run", "dev", "proc", "sys"}, top)
 }
 

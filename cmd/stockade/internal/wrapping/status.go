@@ -5,10 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"stockade/cmd/stockade/internal/hostconfig"
 	"stockade/profiles"
@@ -35,13 +33,6 @@ func (s *Server) Wrapped() bool {
 	return s.Status == Protected || s.Status == FilterOnly || s.Status == Moved
 }
 
-// engine finds a container engine as the program, behind sudo or env, or in the
-// script of a shell.
-var engine = sync.OnceValue(func() *regexp.Regexp {
-	const name = `(\S*/)?(docker|podman|nerdctl|finch|(docker|podman)-compose)(\.exe)?( |$)`
-	return regexp.MustCompile(`(?i)^ *` + name + `|^(\S*/)?(sudo|env|sh|bash|zsh) (.*[ ;&|(])?` + name)
-})
-
 func (m Machine) judge(e *hostconfig.Entry) *Server {
 	s := &Server{File: e.File.Path, Host: e.File.Host.ID, Key: e.Key, Project: e.Project,
 		Stdio: e.Kind == hostconfig.Stdio, Disabled: e.Disabled, Entry: e}
@@ -54,7 +45,7 @@ func (m Machine) judge(e *hostconfig.Entry) *Server {
 		s.Status, s.Reason = Unwrappable, e.Fault.Error()
 	case m.wraps(e.Argv):
 		m.judgeWrapped(s)
-	case engine().MatchString(strings.Join(slices.Concat([]string{filepath.Base(e.Argv[0])}, e.Argv[1:]), " ")):
+	case supervisor.StartsContainer(e.Argv):
 		s.Status, s.Reason = Container, "a container engine starts it, outside stockade's sandbox"
 		s.Fix = "To filter its messages all the same, put `stockade run --backend none --` before its command."
 	case strings.HasSuffix(strings.ToLower(e.Argv[0]), ".exe"):

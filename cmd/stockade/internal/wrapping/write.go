@@ -13,7 +13,9 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"stockade/cmd/stockade/internal/document"
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/internal/files"
 )
 
 const keptBackups = 10 // of each file
@@ -89,7 +91,7 @@ func (m Machine) rewrite(file *hostconfig.File, changes []hostconfig.Change) (ba
 	if backup, err = m.backUp(real, file.Bytes); err != nil {
 		return "", fmt.Errorf("it could not be backed up: %w", err)
 	}
-	if now, err := hostconfig.Read(real); err != nil || !bytes.Equal(now, file.Bytes) {
+	if now, err := files.ReadRegular(os.OpenFile, real, document.MaxSize); err != nil || !bytes.Equal(now, file.Bytes) {
 		return "", errors.New("something else changed it meanwhile: close its host, and run this again")
 	}
 	return backup, next.CloseAtomicallyReplace()

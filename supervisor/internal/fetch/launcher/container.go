@@ -17,6 +17,11 @@ const (
 		"--passwd --read-only-tmpfs --rootfs --tls-verify --unsetenv-all"
 )
 
+// IsEngine reports whether a program of this name starts containers.
+func IsEngine(name string) bool {
+	return listed("docker podman nerdctl finch docker-compose podman-compose", strings.TrimSuffix(strings.ToLower(name), ".exe"))
+}
+
 // container names a `docker run` line after its image, so that two images do not
 // pass for one program.
 func (l *Line) container(args []string) {
