@@ -91,6 +91,14 @@ func TestAYesDoesNotCoverASourceThatCameLater(t *testing.T) {
 	})
 }
 
+func TestAYesInARoundHoldsOnlyForItsDescriptor(t *testing.T) {
+	t.Parallel()
+	r := start(t, setup{settings: sender + "\nauto_approve = 'all'", ledger: exposed("web", "files", time.Hour)}).modern(allCaps)
+	state := r.own("tools/call", theCall).Get("result", "requestState")
+	r.changeTools(changedEcho)
+	r.refused(r.own("tools/call", theCall, `"requestState":`+string(state), `"inputResponses":{"stockade":`+allow("call")+`}`), "state_mismatch")
+}
+
 func TestThePolicyIsAskedAgainIfTheTaintHasChanged(t *testing.T) {
 	t.Parallel()
 	r := start(t, setup{options: func(o *Options) {

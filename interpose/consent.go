@@ -16,7 +16,8 @@ import (
 
 // A HeldCall is a request that waits for a person, as that person is shown it.
 type HeldCall struct {
-	// Binding is the digest of the server, program, principal, method, target and exact arguments.
+	// Binding is the digest of the server, program, principal, method, target, the
+	// target's pin and the exact arguments.
 	Binding   string        `json:"binding"`
 	Principal string        `json:"principal"`
 	Method    string        `json:"method"`
@@ -44,7 +45,7 @@ func heldCall(c *msgContext, r *request, need Need) HeldCall {
 	if r.Method == "resources/read" {
 		arguments = raw.Obj(raw.Field("uri", r.Body.Get("uri")))
 	}
-	return HeldCall{binding(c, r), c.Principal, r.Method, clip(r.call.name), arguments.Abridged(4 << 10), c.Settings.TaintWindow, need}
+	return HeldCall{binding(c, r, true), c.Principal, r.Method, clip(r.call.name), arguments.Abridged(4 << 10), c.Settings.TaintWindow, need}
 }
 
 // askPerson lets a request that needs a person through only with their yes: in
@@ -150,7 +151,7 @@ func promptFor(c *msgContext, call HeldCall) raw.Object {
 // server sees nothing.
 func promptByRound(c *msgContext, r *request, need Need, prompt input.Request) error {
 	prompt.Params.Set("mode", raw.String("form"))
-	state, err := sealed(c, state{Binding: binding(c, r), Asked: asks{promptKey: prompt.Ask()}, Prompted: &need, Approved: r.call.approved})
+	state, err := sealed(c, state{Binding: binding(c, r, true), Asked: asks{promptKey: prompt.Ask()}, Prompted: &need, Approved: r.call.approved})
 	if err != nil {
 		return err
 	}

@@ -46,9 +46,14 @@ func loadSealer(c *msgContext) (*seal.Sealer, error) {
 	return seal.New(key)
 }
 
-// binding is the digest of all that must be the same in a retry.
-func binding(c *msgContext, r *request) string {
-	return raw.Strings([]string{c.Settings.Name, c.Program, c.Principal, r.Method, r.call.name, r.call.arguments}).Digest()
+// binding is the digest of all that must be the same in a retry. A person's
+// approval also holds only for the descriptor that was live when they were asked.
+func binding(c *msgContext, r *request, approval bool) string {
+	parts := []string{c.Settings.Name, c.Program, c.Principal, r.Method, r.call.name, r.call.arguments}
+	if approval && r.call.target != nil {
+		parts = append(parts, r.call.target.Digest)
+	}
+	return raw.Strings(parts).Digest()
 }
 
 // openState checks a retry's state and answers, and gives the server back its
@@ -73,7 +78,7 @@ func openState(c *msgContext, r *request) error {
 	if err := sealer.Open(sealed.Text(), &s); err != nil {
 		return wire.BadParams("state_invalid", "The requestState was refused: "+err.Error()+".")
 	}
-	if s.Binding != binding(c, r) {
+	if s.Binding != binding(c, r, s.Prompted != nil) {
 		return wire.BadParams("state_mismatch", "The requestState was issued for another server, method, name, arguments or user. Make the request again from the start.")
 	}
 	accepted, err := acceptResponses(c, responses, s.Asked)
@@ -103,7 +108,7 @@ func sealState(c *msgContext, r *request, res *raw.Object) error {
 	if !res.Get("resultType").Is("input_required") {
 		return nil
 	}
-	s := state{Binding: binding(c, r), Round: r.round.number + 1}
+	s := state{Binding: binding(c, r, false), Round: r.round.number + 1}
 	if theirs := res.Get("requestState"); theirs.IsString() {
 		s.Server = theirs
 	} else if theirs.Given() || !res.Get("inputRequests").Given() {

@@ -2,12 +2,12 @@ package interpose
 
 import (
 	"bytes"
-	"cmp"
 	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
+
 
 const maxOpen = 8192
 
@@ -52,7 +52,7 @@ func (r *request) atServer() bool { return r.conn != nil && r.conn.sent[r.sentAs
 var requestChecks = []func(*msgContext, *request) error{
 	awaitLink,
 	connect,
-	func(c *msgContext, r *request) error { return cmp.Or(checkBatch(c), c.link.admit(r)) },
+	checkEra,
 	narrowCapabilities,
 	handleRequest,
 	openState,
@@ -66,6 +66,13 @@ var resultChecks = []func(*msgContext, *request, *raw.Object) error{
 	sealState,
 	screenAddresses,
 	limitCaching,
+}
+
+func checkEra(c *msgContext, r *request) error {
+	if err := checkBatch(c); err != nil { // first, as admit can settle the era
+		return err
+	}
+	return c.link.admit(r)
 }
 
 func handleRequest(c *msgContext, r *request) error {

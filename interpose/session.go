@@ -62,23 +62,28 @@ func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, aga
 	s.mu.Unlock()
 	go s.watch()
 
-	for ended, done := conn.ended, false; !done; {
-		select {
-		case <-ended: // a host that has had no answer yet is told the cause until it gives up
-			ended, done = nil, !s.Restart && locked(s, func() bool { return conn.heard })
-			continue
-		case <-s.fromHost.eof:
-		case <-s.HungUp:
-		case <-s.toHost.Broken():
-		case <-ctx.Done():
-		}
-		done = true
+	// A host that has had no answer yet is told the cause until it gives up.
+	if !s.awaitHost(conn.ended) && (s.Restart || !locked(s, func() bool { return conn.heard })) {
+		s.awaitHost(nil)
 	}
 	hangUp()
 	err := stopServer(s)
 	end()
 	drainToHost(ctx, s)
 	return err
+}
+
+// awaitHost waits for the host to leave, and reports false if the server ends first.
+func (s *session) awaitHost(serverEnded <-chan struct{}) bool {
+	select {
+	case <-serverEnded:
+		return false
+	case <-s.fromHost.eof:
+	case <-s.HungUp:
+	case <-s.toHost.Broken():
+	case <-s.ctx.Done():
+	}
+	return true
 }
 
 // watch tells the host of what changed in the ledger, without waiting for a call.

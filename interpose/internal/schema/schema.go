@@ -20,7 +20,7 @@ var (
 	ErrExternal  = errors.New("its schema refers to another document or an unknown dialect, and stockade loads none")
 	ErrCostly    = errors.New("its schema is too large, or checking against it takes too long")
 	ErrMalformed = errors.New("its schema is not valid JSON Schema")
-	ErrTooMany   = errors.New("it holds more than 250,000 values, which is too many to check")
+	ErrTooMany   = errors.New("there are more than 250,000 keys and values, too many to check")
 )
 
 // A Schema is compiled, and safe for concurrent use.

@@ -24,18 +24,20 @@ type bench struct{ home, stockade, minimal, node, tools string }
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 4 {
-		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|scale|WRAPPER]...; scripts/bench runs it")
+		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|scale|bounds|WRAPPER]...; scripts/bench runs it")
 	}
 	scratch, asked := os.Args[1], os.Args[4:]
 	b := bench{filepath.Join(scratch, "home"), filepath.Join(scratch, "stockade"), filepath.Join(scratch, "minimal"), os.Args[2], os.Args[3]}
 	wrappers := chosen(b.wrappers(), asked, func(w wrapper) string { return w.name })
-	for _, part := range chosen([]string{"minimal", "everything", "scale"}, asked, func(s string) string { return s }) {
+	for _, part := range chosen([]string{"minimal", "everything", "scale", "bounds"}, asked, func(s string) string { return s }) {
 		switch part {
 		case "minimal":
 			b.compare(part, wrappers, []string{b.minimal, "1"}, sized(1<<20))
 		case "everything":
 			b.compare(part, wrappers, []string{b.node, b.tools + "/servers/node_modules/@modelcontextprotocol/server-everything/dist/index.js"},
 				`{"message":"`+strings.Repeat(`Some plain words.\n`, 1<<20/19)+`"}`)
+		case "bounds":
+			b.bounds()
 		default:
 			b.scale()
 		}

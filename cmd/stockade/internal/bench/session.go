@@ -48,7 +48,7 @@ func (b bench) start(argv []string) *session {
 	return s
 }
 
-// request returns how long the answer took. A refusal ends the run: it would be quick.
+// request returns how long the answer took. A refusal that is not wanted ends the run: it would be quick.
 func (s *session) request(method, params, want string) time.Duration {
 	line := []byte(`{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":` + params + "}\n")
 	began := time.Now()
@@ -60,16 +60,27 @@ func (s *session) request(method, params, want string) time.Duration {
 			s.line = append(s.line, chunk...)
 		}
 		took := time.Since(began)
-		if bytes.Contains(s.line[:min(len(s.line), 64)], []byte(`"method"`)) {
+		if bytes.Contains(s.line[:min(len(s.line), 64)], []byte(`"method"`)) || bytes.HasPrefix(s.line, []byte(unawaited)) {
 			continue
 		}
-		if bytes.Contains(s.line, []byte(want)) && !bytes.Contains(s.line, []byte(`"isError":true`)) {
+		if bytes.Contains(s.line, []byte(want)) && (want == refused || !bytes.Contains(s.line, []byte(`"isError":true`))) {
 			return took
 		}
 		break
 	}
 	log.Fatalf("%q answered %s with %.300s (%v)\n%s", s.cmd.Args, method, s.line, err, s.stderr.String())
 	return 0
+}
+
+const (
+	unawaited = `{"jsonrpc":"2.0","id":2,`
+	refused   = `"reason":"schema_unusable"`
+)
+
+// callUnawaited makes a call whose answer request passes over.
+func (s *session) callUnawaited(arguments string) {
+	_, err := io.WriteString(s.in, unawaited+`"method":"tools/call","params":{"name":"echo","arguments":`+arguments+"}}\n")
+	check(err)
 }
 
 func (s *session) time(calls int, arguments string) (took samples) {

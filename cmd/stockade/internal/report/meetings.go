@@ -126,7 +126,7 @@ func (b *builder) consented(outlet, source *server) bool {
 	})
 }
 
-// gate follows the filter's own rule for --taint. It returns every reason why
+// gate applies the filter's own rule for --taint. It returns every reason why
 // nobody would be asked, as each is enough by itself.
 func (b *builder) gate(source, vault, outlet *server) (holes []*hole) {
 	add := func(h *hole) {
@@ -147,9 +147,8 @@ func (b *builder) gate(source, vault, outlet *server) (holes []*hole) {
 			add(s.unseenBy(outlet))
 		}
 	}
-	if mode == profiles.TaintAsk {
-		counted = slices.DeleteFunc(counted, func(s *server) bool { return s.Name == outlet.Name })
-	}
+	sources := interpose.Taint{Untrusted: []string{source.Name}, Sensitive: []string{vault.Name}}.Sources(mode, outlet.Name)
+	counted = slices.DeleteFunc(counted, func(s *server) bool { return !slices.Contains(sources, s.Name) })
 	switch {
 	case outlet.known == nil:
 	case len(counted) == 0:

@@ -1,5 +1,6 @@
 // Minimal is the least that can be called an MCP server, so that what a
-// benchmark measures around it is the wrapper. Its argument is a number of tools.
+// benchmark measures around it is the wrapper. Its argument is a number of tools,
+// or the name of a costly schema for its one tool.
 package main
 
 import (
@@ -25,12 +26,38 @@ type request struct {
 		Arguments       struct {
 			Message json.RawMessage
 			Size    int
+			Objects int
 		}
 	}
 }
 
+// costly returns the members of a tool whose schemas are meant to be expensive, or "".
+func costly(name string) string {
+	var parts []string
+	switch name {
+	case "objects":
+		return `"inputSchema":{"type":"object"},"outputSchema":{"type":"object"}`
+	case "pattern":
+		return `"inputSchema":{"properties":{"message":{"pattern":"` + strings.Repeat("[a-z]{1000}", 3000) + `"}}}`
+	case "anyof":
+		for i := range 40_000 {
+			parts = append(parts, fmt.Sprintf(`{"const":%d}`, i))
+		}
+		return `"inputSchema":{"properties":{"message":{"anyOf":[` + strings.Join(parts, ",") + `]}}}`
+	case "allof":
+		for i := range 40 {
+			parts = append(parts, fmt.Sprintf(`"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1))
+		}
+		return `"inputSchema":{"properties":{"message":{"$ref":"#/$defs/d0"}},"$defs":{` + strings.Join(parts, ",") + `,"d40":{}}}`
+	}
+	return ""
+}
+
 func main() {
 	tools := []string{fmt.Sprintf(tool, "")}
+	if members := costly(os.Args[len(os.Args)-1]); members != "" {
+		tools[0] = `{"name":"echo",` + members + `}`
+	}
 	for count, _ := strconv.Atoi(os.Args[len(os.Args)-1]); len(tools) < count; {
 		tools = append(tools, fmt.Sprintf(tool, "_"+strconv.Itoa(len(tools))))
 	}
@@ -45,6 +72,10 @@ func main() {
 			continue
 		case r.Method == "initialize":
 			answer = `"result":{"protocolVersion":"` + r.Params.ProtocolVersion + `","capabilities":{"tools":{}},"serverInfo":{"name":"minimal","version":"1"}}`
+		case r.Method == "ping":
+			answer = `"result":{}`
+		case r.Method == "tools/call" && arguments.Objects > 0:
+			answer = `"result":{"content":[],"structuredContent":{"all":[` + strings.Repeat("{},", arguments.Objects) + `{}]}}`
 		case r.Method == "tools/list":
 			answer = `"result":{"tools":[` + strings.Join(tools, ",") + `]}`
 		case r.Method == "tools/call" && arguments.Size > 0:
