@@ -19,7 +19,6 @@ type Value []byte
 var (
 	Null  = Value("null")
 	True  = Value("true")
-	False = Value("false")
 	Empty = Value("{}")
 )
 
