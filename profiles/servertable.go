@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"stockade/internal/files"
 )
 
 // serverTable is a profile's [server] table: which packages it is for, and the
@@ -157,12 +159,4 @@ func (l Launch) getenv(name string) string {
 	return ""
 }
 
-func (l Launch) resolve(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(l.Home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(l.Dir, path)
-}
+func (l Launch) resolve(path string) string { return files.Abs(path, l.Home, l.Dir) }

@@ -70,7 +70,7 @@ func readTokens(path string) (streamable.Tokens, error) {
 	case info.Mode().Perm()&0o077 != 0:
 		return nil, errors.New("other users can open it; run chmod 600 on it")
 	}
-	text, err := os.ReadFile(path)
+	text, err := files.ReadRegular(os.OpenFile, path, 1<<20)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}

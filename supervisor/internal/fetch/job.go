@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/supervisor/internal/fetch/install"
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/registry"
@@ -17,12 +18,10 @@ import (
 func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
 	req := withPath(line.Request, ownNode(line, nil)...)
 	job = install.Job{Want: line.Want, Home: req.Home, Own: f.Own, RuntimeDir: f.RuntimeDir, RequireLimits: f.RequireLimits, Backend: f.Backend}
-	hostile, err := f.Hostile()
-	if err != nil {
+	if job.Hostile, err = f.Hostile(); err != nil {
 		return job, err
 	}
-	job.Hostile = hostile
-	trusted := true
+	hostile, trusted := job.Hostile, true
 	find := func(command string) (string, error) {
 		p, err := program.Resolve(withArgv(req, command))
 		if err != nil {
@@ -61,9 +60,7 @@ func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
 
 	prefix := "/usr"
 	if len(job.Runtimes) > 0 {
-		if real, err := filepath.EvalSymlinks(job.Runtimes[0]); err == nil {
-			prefix = filepath.Dir(filepath.Dir(real))
-		}
+		prefix = filepath.Dir(filepath.Dir(files.Real(job.Runtimes[0])))
 	}
 	if job.Registry, err = registry.Load(line, prefix); err != nil {
 		return job, err

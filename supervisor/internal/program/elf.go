@@ -3,11 +3,12 @@ package program
 import (
 	"debug/elf"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 func isELF(path string) bool { return head(path, int64(len(elf.ELFMAG))) == elf.ELFMAG }
@@ -16,7 +17,7 @@ func isELF(path string) bool { return head(path, int64(len(elf.ELFMAG))) == elf.
 // they lie outside the system folders. It shows those files and never their
 // folders: a run path is the program's own text, and could name anything.
 func (r *resolver) libraries(file place, inherited []string, depth int) {
-	if fspath.WithinAny(file.path, system) || storeParts(file.path) != nil || depth > maxDepth || !r.first("elf "+file.path) {
+	if files.WithinAny(file.path, system) || storeParts(file.path) != nil || depth > maxDepth || !r.first("elf "+file.path) {
 		return
 	}
 	d := readDynamic(file.path)
@@ -49,11 +50,11 @@ func (r *resolver) libraries(file place, inherited []string, depth int) {
 
 // inRuntime reports whether an installation shows the library lib.
 func (r *resolver) inRuntime(lib place) bool {
-	if fspath.WithinAny(lib.path, system) || storeParts(lib.path) != nil {
+	if files.WithinAny(lib.path, system) || storeParts(lib.path) != nil {
 		r.needs = append(r.needs, need{place: place{links: lib.links}})
 		return r.runtime(lib)
 	}
-	return slices.ContainsFunc(r.needs, func(n need) bool { return n.public && n.path != "" && fspath.Within(lib.path, n.path) })
+	return slices.ContainsFunc(r.needs, func(n need) bool { return n.public && n.path != "" && files.Within(lib.path, n.path) })
 }
 
 type dynamic struct {
@@ -68,7 +69,7 @@ const maxDynamic = 256
 // whole table, which in Node is megabytes. A damaged file needs nothing.
 func readDynamic(path string) (d dynamic) {
 	defer func() { _ = recover() }() // debug/elf is documented to panic on hostile input
-	file, err := open(path)
+	file, err := files.Open(os.OpenFile, path)
 	if err != nil {
 		return d
 	}

@@ -5,43 +5,38 @@ import (
 	"path/filepath"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // Files returns the program's own files and trees: its entry, and all that it
 // needs but for the runtime, the system and what its arguments name. Exits are
 // those of them that are links to anything else, and so can bring in other code.
-func (p *Program) Files() (files, exits []string) {
-	files = []string{p.Entry}
-	var links []Link
+func (p *Program) Files() (own, exits []string) {
+	own = []string{p.Entry}
+	var links []files.Link
 	for _, n := range p.needs {
 		switch {
 		case n.public || n.argument:
 		case n.mode == fs.ModeSymlink:
 			links = append(links, n.links[len(n.links)-1])
-		case n.path != "" && !fspath.WithinAny(n.path, system):
-			files = append(files, n.path)
+		case n.path != "" && !files.WithinAny(n.path, system):
+			own = append(own, n.path)
 		}
 	}
-	files = outermost(files)
+	own = outermost(own)
 	for _, link := range links {
-		if !fspath.WithinAny(link.Path, files) && !fspath.WithinAny(link.Path, system) && !link.leadsInto(files) {
+		if !files.WithinAny(link.Path, own) && !files.WithinAny(link.Path, system) && !leadsInto(link, own) {
 			exits = append(exits, link.Path)
 		}
 	}
-	return outermost(append(files, exits...)), exits
+	return outermost(append(own, exits...)), exits
 }
 
 // leadsInto takes only a straight way: a detour can end elsewhere in the sandbox.
-func (l Link) leadsInto(files []string) bool {
+func leadsInto(l files.Link, paths []string) bool {
 	target := strings.TrimSuffix(strings.TrimPrefix(l.Target, "./"), "/")
-	if target != filepath.Clean(target) {
-		return false
-	} else if !filepath.IsAbs(l.Target) {
-		target = filepath.Join(filepath.Dir(l.Path), target)
-	}
-	real, err := filepath.EvalSymlinks(l.Path)
-	return err == nil && real == target && fspath.WithinAny(real, files)
+	r := files.Resolve(filepath.Dir(l.Path), l.Target)
+	return target == filepath.Clean(target) && r.Err == nil && r.Links == nil && files.WithinAny(r.Real, paths)
 }
 
 // Claim returns the npm package that an installed program passes for, if any,
@@ -51,9 +46,8 @@ func (p *Program) Claim() (name, version string) {
 	if name, _, _ = strings.Cut(name, " in "); !isNode {
 		return "", ""
 	}
-	var manifest struct{ Version string }
 	if at := strings.LastIndex(p.Entry, "/node_modules/"); at >= 0 {
-		readJSON(filepath.Join(p.Entry[:at], "node_modules", name, "package.json"), &manifest)
+		version = jsonAt(filepath.Join(p.Entry[:at], "node_modules", name, "package.json"), "version").Str
 	}
-	return name, manifest.Version
+	return name, version
 }

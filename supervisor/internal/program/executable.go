@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // executable is the file that a command starts.
@@ -45,7 +45,7 @@ func (r *resolver) executable(c command) (executable, error) {
 	if !strings.Contains(c.argv[0], "/") || IsInterpreter(exe.spelled) {
 		r.addToPath(filepath.Dir(exe.spelled)) // its children look it up again
 	}
-	if fspath.WithinAny(exe.path, system) && IsInterpreter(exe.path) && !isPython(exe.path) {
+	if files.WithinAny(exe.path, system) && IsInterpreter(exe.path) && !isPython(exe.path) {
 		return exe, nil
 	}
 	start := head(exe.path, maxShebang)

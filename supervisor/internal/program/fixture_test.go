@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // machine is a scratch HOME. In its methods' arguments "~" stands for that HOME.
@@ -78,7 +78,7 @@ func (m machine) mustResolve(path string, argv ...string) *Program {
 
 func (m machine) shows(v View, path string) bool {
 	path = filepath.Join(m.home, path)
-	return fspath.WithinAny(path, v.Reads) || fspath.WithinAny(path, v.Arguments)
+	return files.WithinAny(path, v.Reads) || files.WithinAny(path, v.Arguments)
 }
 
 func nodeAt(prefix string) []string {

@@ -26,7 +26,7 @@ func (r *resolver) imports(script place, extensions string) {
 	}
 	for queue := []place{script}; len(queue) > 0; queue = queue[1:] {
 		dir.via = append(slices.Clip(script.via), queue[0].path)
-		for word := range importedWords(text(queue[0].path)) {
+		for word := range words(loadingLines(text(queue[0].path))) {
 			stem, _, _ := strings.Cut(strings.TrimLeft(word, "."), ".")
 			for _, e := range byName[stem] {
 				p, ok := dir.entry(e.Name())
@@ -42,21 +42,12 @@ func (r *resolver) imports(script place, extensions string) {
 	}
 }
 
-// importedWords yields the words of the lines that load or start other code.
-func importedWords(source string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for line := range strings.Lines(source) {
-			loads := func(keyword string) bool { return strings.Contains(line, keyword) }
-			if !slices.ContainsFunc([]string{"import", "require", "from ", "source ", "exec ", "node ", "python"}, loads) {
-				continue
-			}
-			for word := range words(line) {
-				if !yield(word) {
-					return
-				}
-			}
-		}
-	}
+// loadingLines returns the lines that load or start other code.
+func loadingLines(source string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(source, "\n"), func(line string) bool {
+		loads := func(keyword string) bool { return strings.Contains(line, keyword) }
+		return !slices.ContainsFunc([]string{"import", "require", "from ", "source ", "exec ", "node ", "python"}, loads)
+	}), "\n")
 }
 
 func words(s string) iter.Seq[string] {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 const maxName = 32
@@ -78,7 +78,7 @@ func npmPackage(path string) (installer, name string) {
 // upgrade of its runtime changes. Its content plays no part: that is a claim.
 func (r *resolver) identify(p place) string {
 	if installer, pkg := npmPackage(p.path); pkg != "" {
-		if filepath.Base(installer) == "lib" && (fspath.WithinAny(installer, system) || isInstallation(p.at(filepath.Dir(installer)))) {
+		if filepath.Base(installer) == "lib" && (files.WithinAny(installer, system) || isInstallation(p.at(filepath.Dir(installer)))) {
 			return "node:" + pkg
 		}
 		return "node:" + pkg + " in " + installer
@@ -86,7 +86,7 @@ func (r *resolver) identify(p place) string {
 	if storeParts(p.path) != nil {
 		return "installed:" + filepath.Base(p.path)
 	}
-	if bin := p.parent(); filepath.Base(bin.path) == "bin" && !fspath.WithinAny(p.path, system) &&
+	if bin := p.parent(); filepath.Base(bin.path) == "bin" && !files.WithinAny(p.path, system) &&
 		!r.tooBroad(filepath.Dir(bin.path)) && isInstallation(bin.parent()) {
 		return "installed:" + filepath.Base(p.path)
 	}

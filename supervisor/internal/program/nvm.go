@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // underNVM follows "source nvm.sh" and "nvm use", which is how people give Node
@@ -38,13 +37,13 @@ func (c command) withNVMNode(want string) (command, bool) {
 		}
 		want = alias.versions[0]
 	}
-	matches := slices.DeleteFunc(versionsIn(filepath.Join(root, "versions/node")), func(have string) bool {
-		return !oneOf(want, "node stable") && !strings.HasPrefix(have+".", "v"+strings.TrimPrefix(want, "v")+".")
-	})
-	if len(matches) == 0 || !filepath.IsAbs(root) {
+	if oneOf(want, "node stable") {
+		want = ""
+	}
+	best := newest(filepath.Join(root, "versions/node"), want)
+	if best == "" || !filepath.IsAbs(root) {
 		return c, false
 	}
-	best := slices.MaxFunc(matches, func(a, b string) int { return compareVersions(a[1:], b[1:]) })
 	c.env = append(slices.Clip(c.env), "PATH="+filepath.Join(root, "versions/node", best, "bin")+":"+cmp.Or(c.getenv("PATH"), SystemPath))
 	return c, true
 }

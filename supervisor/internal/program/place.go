@@ -1,68 +1,39 @@
 package program
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-)
 
-// Link is a symbolic link to recreate inside the sandbox.
-type Link struct {
-	Path   string // no parent of it is a link
-	Target string // as stored in the link
-}
+	"github.com/tidwall/gjson"
+
+	"stockade/internal/files"
+)
 
 // place is a path with its links resolved, and the record of how it was found.
 type place struct {
 	path  string
 	mode  fs.FileMode
-	links []Link
+	links []files.Link
 	via   []string // links, files and folders whose content led here
 }
 
-const maxLinks = 40 // the kernel's own limit
-
 // locate resolves an absolute path as the kernel would.
 func locate(path string, via []string) (place, error) {
-	return place{path: "/", mode: fs.ModeDir, via: via}.join(path)
+	return place{path: "/", via: via}.join(path)
 }
 
 // join resolves rest from the folder p.
 func (p place) join(rest string) (place, error) {
-	p.links, p.via = slices.Clip(p.links), slices.Clip(p.via)
-	for followed := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(p.path, name)
-		if next == p.path {
-			continue
-		}
-		info, err := os.Lstat(next)
-		if err != nil {
-			return place{}, err
-		}
-		if info.Mode()&fs.ModeSymlink == 0 {
-			p.path, p.mode = next, info.Mode()
-			continue
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			return place{}, err
-		}
-		if followed++; followed > maxLinks {
-			return place{}, &fs.PathError{Op: "resolve", Path: next, Err: syscall.ELOOP}
-		}
-		p.links, p.via = append(p.links, Link{next, target}), append(p.via, next)
-		if filepath.IsAbs(target) {
-			p.path = "/"
-		}
-		rest = target + "/" + rest
+	r := files.Resolve(p.path, "./"+rest) // a leading slash does not start over
+	if r.Err != nil {
+		return place{}, r.Err
+	}
+	p.path, p.mode, p.links, p.via = r.Real, r.Info.Mode(), slices.Concat(p.links, r.Links), slices.Clip(p.via)
+	for _, link := range r.Links {
+		p.via = append(p.via, link.Path)
 	}
 	return p, nil
 }
@@ -93,7 +64,7 @@ func (p place) entry(name string) (place, bool) {
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, err := os.Readlink(path)
-		return place{mode: fs.ModeSymlink, links: append(slices.Clip(p.links), Link{path, target})}, err == nil
+		return place{mode: fs.ModeSymlink, links: append(slices.Clip(p.links), files.Link{Path: path, Target: target})}, err == nil
 	}
 	p.path, p.mode = path, info.Mode()
 	return p, p.mode.IsDir() || p.mode.IsRegular()
@@ -105,37 +76,20 @@ func list(dir string) []fs.DirEntry {
 	return entries
 }
 
-// open opens a regular file. A FIFO planted in its place must not block us.
-func open(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = f.Close()
-		return nil, fmt.Errorf("%q is not a regular file", path)
-	}
-	return f, nil
-}
-
 // maxText is how much of a script or manifest is looked at.
 const maxText = 1 << 20
 
 // head returns up to limit bytes of a file, and none if it cannot be read.
 func head(path string, limit int64) string {
-	f, err := open(path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, limit))
+	data, _ := files.ReadRegular(os.OpenFile, path, limit)
 	return string(data)
 }
 
 // text returns a small text file without its byte order mark.
 func text(path string) string { return strings.TrimPrefix(head(path, maxText), "\ufeff") }
 
-func readJSON(file string, into any) bool { return json.Unmarshal([]byte(text(file)), into) == nil }
+// jsonAt returns what a JSON file holds at a dotted path, which may be nothing.
+func jsonAt(file, path string) gjson.Result { return gjson.Get(text(file), path) }
 
 // ancestors returns dir and the folders above it, nearest first.
 func ancestors(dir string) []string {

@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // Request is a command line as the host would have run it.
@@ -95,7 +95,7 @@ func Resolve(req Request) (*Program, error) {
 	if len(req.Argv) == 0 || req.Argv[0] == "" {
 		return nil, errors.New("no command was given")
 	}
-	r := newResolver(req)
+	r := &resolver{home: req.Home, realHome: files.Resolve("/", req.Home).Real, seen: map[string]bool{}}
 	argv, what, err := r.command(command{argv: req.Argv, dir: req.Dir, env: req.Env})
 	if err != nil {
 		return nil, err
@@ -111,23 +111,11 @@ func Resolve(req Request) (*Program, error) {
 	}, nil
 }
 
-func newResolver(req Request) *resolver {
-	r := &resolver{home: req.Home, realHome: filepath.Clean(req.Home), seen: map[string]bool{}}
-	if home, err := locate(req.Home, nil); err == nil {
-		r.realHome = home.path
-	}
-	return r
-}
-
 // command records what c needs, and returns its argv with the executable found.
 func (r *resolver) command(c command) ([]string, subject, error) {
 	exe, err := r.executable(c)
 	if err != nil {
 		return nil, subject{}, err
-	}
-	argv := append([]string{exe.spelled}, c.argv[1:]...)
-	if exe.launcher != nil {
-		argv = slices.Concat(exe.launcher, argv)
 	}
 	what, args, err := r.interpreted(c, exe)
 	if err != nil {
@@ -140,7 +128,7 @@ func (r *resolver) command(c command) ([]string, subject, error) {
 		}
 	}
 	r.arguments(c, args)
-	return argv, what, nil
+	return slices.Concat(exe.launcher, []string{exe.spelled}, c.argv[1:]), what, nil
 }
 
 // typed returns the executable as the command spells it, with no link followed.
@@ -196,8 +184,8 @@ func (r *resolver) arguments(c command, args []string) {
 
 // tooBroad reports whether only a grant may show path.
 func (r *resolver) tooBroad(path string) bool {
-	return fspath.Within(r.realHome, path) || path == "/tmp" || path == "/var/tmp" || path == "/var" ||
-		fspath.WithinAny(path, []string{"/run", "/proc", "/sys", "/dev"}) && !fspath.Within(path, r.realHome)
+	return files.Within(r.realHome, path) || path == "/tmp" || path == "/var/tmp" || path == "/var" ||
+		files.WithinAny(path, []string{"/run", "/proc", "/sys", "/dev"}) && !files.Within(path, r.realHome)
 }
 
 func (r *resolver) add(p place) { r.needs = append(r.needs, need{place: p}) }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"stockade/internal/files"
 )
 
 const (
@@ -201,7 +203,7 @@ func TestResolve(t *testing.T) {
 func TestLinksOnTheWayAreKept(t *testing.T) {
 	m := newMachine(t, "opt/srv-2/srv: "+binary, "opt/current -> srv-2", "bin/srv -> ../opt/current/srv")
 	v, err := m.mustResolve("~/bin", "srv").View(Grants{})
-	want := []Link{{m.abs("~/bin/srv"), "../opt/current/srv"}, {m.abs("~/opt/current"), "srv-2"}}
+	want := []files.Link{{Path: m.abs("~/bin/srv"), Target: "../opt/current/srv"}, {Path: m.abs("~/opt/current"), Target: "srv-2"}}
 	if err != nil || !slices.Equal(v.Links, want) || !slices.Equal(v.Reads, []string{m.abs("~/opt/srv-2/srv")}) {
 		t.Errorf("got %q, %v", v, err)
 	}
@@ -227,7 +229,7 @@ func TestStores(t *testing.T) {
 	if got := storeParts(file.path); !slices.Equal(got, []string{"/nix/store"}) {
 		t.Errorf("a Nix program needs %q", got)
 	}
-	if got := newResolver(Request{Home: "/home/u"}).identify(file); got != "installed:server" {
+	if got := (&resolver{realHome: "/home/u"}).identify(file); got != "installed:server" {
 		t.Errorf("the identity %q would not survive a rebuild", got)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
-	"stockade/supervisor/internal/fspath"
 )
 
 // manifests mark the top of a project.
@@ -22,7 +22,7 @@ func (r *resolver) script(c command, script place, interpreter executable) {
 	} else {
 		r.add(script)
 	}
-	if fspath.WithinAny(script.path, system) || !r.first("script "+script.path) {
+	if files.WithinAny(script.path, system) || !r.first("script "+script.path) {
 		return
 	}
 	if isShell(interpreter.spelled) {
@@ -30,7 +30,9 @@ func (r *resolver) script(c command, script place, interpreter executable) {
 	}
 	switch {
 	case strings.Contains(dir.path+"/", "/node_modules/"):
-		r.installedPackage(dir)
+		// The package with the dependencies beside it, and nothing of the project that installed them.
+		top, _, _ := strings.Cut(dir.path+"/", "/node_modules/")
+		r.nodeModules(dir.at(filepath.Join("/", top)))
 	case filepath.Base(dir.path) == "bin" && dir.parent().has("pyvenv.cfg"):
 		// Where a path has a space, pip hides the interpreter behind /bin/sh.
 		c.via = script.via
@@ -48,13 +50,6 @@ func (r *resolver) script(c command, script place, interpreter executable) {
 			r.nodeModules(dir)
 		}
 	}
-}
-
-// installedPackage shows a package with the dependencies beside it, and nothing
-// of the project that installed them.
-func (r *resolver) installedPackage(dir place) {
-	top, _, _ := strings.Cut(dir.path+"/", "/node_modules/")
-	r.nodeModules(dir.at(filepath.Join("/", top)))
 }
 
 // nodeModules shows the folders in which Node looks for a package from dir.
@@ -113,14 +108,7 @@ func (r *resolver) project(root place, depth int) {
 
 // linkedDependencies follows workspaces and `npm link` to the projects they name.
 func (r *resolver) linkedDependencies(root place, depth int) {
-	var manifest struct {
-		Dependencies         map[string]string `json:"dependencies"`
-		OptionalDependencies map[string]string `json:"optionalDependencies"`
-	}
 	file := filepath.Join(root.path, "package.json")
-	if !readJSON(file, &manifest) {
-		return
-	}
 	var folders []place
 	for _, folder := range ancestors(root.path) {
 		if modules, err := root.at(folder).join("node_modules"); err == nil {
@@ -128,8 +116,9 @@ func (r *resolver) linkedDependencies(root place, depth int) {
 			folders = append(folders, modules)
 		}
 	}
-	names := slices.AppendSeq(slices.Sorted(maps.Keys(manifest.Dependencies)), maps.Keys(manifest.OptionalDependencies))
-	for _, name := range names {
+	names := jsonAt(file, "dependencies").Map()
+	maps.Copy(names, jsonAt(file, "optionalDependencies").Map())
+	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if !filepath.IsLocal(name) {
 			continue
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // python shows the virtual environment, user packages and editable installs of
@@ -15,8 +15,7 @@ func (r *resolver) python(c command, exe executable) (venvPath string) {
 	if bin, err := locate(filepath.Dir(exe.spelled), exe.via); err == nil && bin.parent().has("pyvenv.cfg") {
 		venv := bin.parent()
 		venvPath = venv.path
-		config := r.venv(c, venv)
-		shared = strings.EqualFold(config["include-system-site-packages"], "true")
+		shared = strings.EqualFold(r.venv(c, venv)["include-system-site-packages"], "true")
 		for _, site := range sitePackages(venv) {
 			r.editables(site)
 		}
@@ -30,7 +29,7 @@ func (r *resolver) python(c command, exe executable) (venvPath string) {
 // sharedPackages shows what is installed for every program of an interpreter.
 func (r *resolver) sharedPackages(python place) {
 	var sites []place
-	if !fspath.WithinAny(python.path, system) {
+	if !files.WithinAny(python.path, system) {
 		sites = sitePackages(python.parent().parent())
 	}
 	if user, err := locate(r.home+"/.local/lib/"+filepath.Base(python.path)+"/site-packages", nil); err == nil {

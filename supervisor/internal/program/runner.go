@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
-	"stockade/supervisor/internal/fspath"
 )
 
 // packageScript shows the project of `npm run start` and its kin, whose code is
@@ -56,7 +56,7 @@ func (r *resolver) toolchain(c command) {
 // unless that is the system's. People give nvm's npx so in order to get nvm's Node.
 func NodeBeside(command string) string {
 	dir := filepath.Dir(command)
-	if !filepath.IsAbs(command) || fspath.WithinAny(dir, system) {
+	if !filepath.IsAbs(command) || files.WithinAny(dir, system) {
 		return ""
 	}
 	node, _ := runnable(filepath.Join(dir, "node"), nil)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // runtimeParts are the folders of an installation that hold software. Its etc
@@ -16,7 +16,7 @@ const runtimeParts = "bin lib lib64 libexec include share ssl conf pkg src host 
 // Its packages refer to each other by absolute path.
 func storeParts(path string) []string {
 	for _, store := range []string{"/nix/store", "/gnu/store"} {
-		if fspath.Within(path, store) {
+		if files.Within(path, store) {
 			return []string{store}
 		}
 	}
@@ -30,7 +30,7 @@ func storeParts(path string) []string {
 // runtime shows the installation that a file belongs to, and reports whether
 // there is one. Installations are known by their shape, whoever manages them.
 func (r *resolver) runtime(file place) bool {
-	if fspath.WithinAny(file.path, system) {
+	if files.WithinAny(file.path, system) {
 		return true
 	}
 	if parts := storeParts(file.path); parts != nil {
@@ -67,7 +67,7 @@ func (r *resolver) runtime(file place) bool {
 func (r *resolver) addParts(prefix place, names ...string) {
 	for _, name := range names {
 		// Only the last element is kept from following a link.
-		if dir, err := prefix.join(filepath.Dir(name)); err == nil && fspath.Within(dir.path, prefix.path) {
+		if dir, err := prefix.join(filepath.Dir(name)); err == nil && files.Within(dir.path, prefix.path) {
 			if p, ok := dir.entry(filepath.Base(name)); ok {
 				r.needs = append(r.needs, need{place: p, public: true})
 			}

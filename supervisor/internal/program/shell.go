@@ -11,7 +11,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // maxShellLine keeps the recursive parser's stack small.
@@ -49,7 +49,7 @@ func (r *resolver) shellLine(c command, line string, args []string) (subject, er
 }
 
 func isSystemTool(s subject) bool {
-	return fspath.WithinAny(strings.TrimPrefix(s.identity, "file:"), system)
+	return files.WithinAny(strings.TrimPrefix(s.identity, "file:"), system)
 }
 
 // shellCall follows one simple command, which may change the state in c. One

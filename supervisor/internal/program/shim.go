@@ -2,6 +2,7 @@ package program
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func (r *resolver) unshim(c command, exe executable) (executable, error) {
 func (r *resolver) asdf(c command, root, name, script string) (executable, error) {
 	for line := range strings.Lines(script) {
 		fields := strings.Fields(line)
-		if len(fields) < 3 || fields[1] != "asdf-plugin:" || !isElement(fields[2]) {
+		if len(fields) < 3 || fields[1] != "asdf-plugin:" || !filepath.IsLocal(fields[2]) || strings.Contains(fields[2], "/") {
 			continue
 		}
 		tool := fields[2]
@@ -63,12 +64,10 @@ func (r *resolver) asdf(c command, root, name, script string) (executable, error
 	return executable{}, errSystemVersion
 }
 
-func isElement(name string) bool { return filepath.IsLocal(name) && !strings.Contains(name, "/") }
-
 func (r *resolver) mise(c command, root, name string) (executable, error) {
 	for _, e := range list(filepath.Join(root, "installs")) {
 		tool, versions := e.Name(), filepath.Join(root, "installs", e.Name())
-		if !slices.ContainsFunc(versionsIn(versions), func(v string) bool { return place{path: versions}.has(v + "/bin/" + name) }) {
+		if !slices.ContainsFunc(list(versions), func(v fs.DirEntry) bool { return place{path: versions}.has(v.Name() + "/bin/" + name) }) {
 			continue
 		}
 		inFolder := func(dir string) choice {
@@ -114,35 +113,19 @@ func miseConfig(file, tool string) choice {
 
 func (r *resolver) volta(c command, root, name string) (executable, error) {
 	images := filepath.Join(root, "tools/image")
-	var global struct {
-		Package  string `json:"package"`
-		Platform struct {
-			Node string `json:"node"`
-		} `json:"platform"`
-	}
-	if readJSON(filepath.Join(root, "tools/user/bins", name+".json"), &global) && filepath.IsLocal(global.Package) {
+	global := filepath.Join(root, "tools/user/bins", name+".json")
+	if pkg := jsonAt(global, "package").Str; filepath.IsLocal(pkg) {
 		// A global package runs on the Node it was installed with.
-		if node, err := installed(c, filepath.Join(images, "node"), choice{versions: []string{global.Platform.Node}}, "node"); err == nil {
+		if node, err := installed(c, filepath.Join(images, "node"), jsonChoice(global, "platform.node"), "node"); err == nil {
 			r.runtime(node.place)
 			r.addToPath(filepath.Dir(node.spelled))
 		}
-		return runnable(filepath.Join(images, "packages", global.Package, "bin", name), c.via)
+		return runnable(filepath.Join(images, "packages", pkg, "bin", name), c.via)
 	}
-	chosen := nearest(c.dir, func(dir string) choice {
-		var project struct {
-			Volta struct {
-				Node string `json:"node"`
-			} `json:"volta"`
-		}
-		file := filepath.Join(dir, "package.json")
-		readJSON(file, &project)
-		return choice{strings.Fields(project.Volta.Node), file}
-	})
-	var platform struct {
-		Node struct {
-			Runtime string `json:"runtime"`
-		} `json:"node"`
-	}
-	readJSON(filepath.Join(root, "tools/user/platform.json"), &platform)
-	return installed(c, filepath.Join(images, "node"), firstChoice(chosen, choice{versions: strings.Fields(platform.Node.Runtime)}), name)
+	chosen := nearest(c.dir, func(dir string) choice { return jsonChoice(filepath.Join(dir, "package.json"), "volta.node") })
+	return installed(c, filepath.Join(images, "node"), firstChoice(chosen, jsonChoice(filepath.Join(root, "tools/user/platform.json"), "node.runtime")), name)
+}
+
+func jsonChoice(file, path string) choice {
+	return choice{strings.Fields(jsonAt(file, path).Str), file}
 }

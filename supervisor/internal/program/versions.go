@@ -19,8 +19,7 @@ type choice struct {
 	file     string
 }
 
-// installed finds name in the first chosen version that has it. A version may
-// be a prefix, such as 3.12, which stands for the newest that matches.
+// installed finds name in the first chosen version that has it.
 func installed(c command, versions string, chosen choice, name string) (executable, error) {
 	via := slices.Clip(c.via)
 	if chosen.file != "" {
@@ -33,19 +32,9 @@ func installed(c command, versions string, chosen choice, name string) (executab
 		if want == "system" {
 			return executable{}, errSystemVersion
 		}
-		matches := slices.DeleteFunc(versionsIn(versions), func(have string) bool {
-			want := strings.TrimPrefix(want, "v")
-			return have != want && !strings.HasPrefix(have, want+".")
-		})
-		if len(matches) == 0 {
+		if best := newest(versions, want); best == "" {
 			missing = want
-			continue
-		}
-		best := slices.MaxFunc(matches, compareVersions)
-		if slices.Contains(matches, want) {
-			best = want
-		}
-		if exe, err := runnable(filepath.Join(versions, best, "bin", name), via); err == nil {
+		} else if exe, err := runnable(filepath.Join(versions, best, "bin", name), via); err == nil {
 			return exe, nil
 		}
 	}
@@ -56,11 +45,18 @@ func installed(c command, versions string, chosen choice, name string) (executab
 		cmp.Or(chosen.file, "the version manager"), missing, name, versions)
 }
 
-func versionsIn(dir string) (names []string) {
+// newest returns the folder in dir for a version, or for a prefix such as 3.12.
+// Every version has the empty prefix.
+func newest(dir, want string) (best string) {
 	for _, e := range list(dir) {
-		names = append(names, e.Name())
+		have, want := strings.TrimPrefix(e.Name(), "v"), strings.TrimPrefix(want, "v")
+		if have == want {
+			return e.Name()
+		} else if (want == "" || strings.HasPrefix(have, want+".")) && compareVersions(have, strings.TrimPrefix(best, "v")) >= 0 {
+			best = e.Name()
+		}
 	}
-	return names
+	return best
 }
 
 func compareVersions(a, b string) int {

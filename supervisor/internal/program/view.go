@@ -3,11 +3,10 @@ package program
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"stockade/supervisor/internal/fspath"
+	"stockade/internal/files"
 )
 
 // system lists the folders that every sandbox shows.
@@ -30,7 +29,7 @@ type View struct {
 	// resolved, whether or not something else shows them already.
 	Arguments []string
 	// Links lead to both, and lie outside everything shown.
-	Links []Link
+	Links []files.Link
 }
 
 // PlantedError reports that a file which a server could have written leads out
@@ -48,9 +47,9 @@ func (e *PlantedError) Error() string {
 // View returns what to show, or a [*PlantedError].
 func (p *Program) View(g Grants) (View, error) {
 	visible, hostile := realPaths(g.Visible), append(realPaths(g.Hostile), g.Hostile...)
-	shown := func(path string) bool { return fspath.WithinAny(path, system) || p.anyCovers(visible, path) }
+	shown := func(path string) bool { return files.WithinAny(path, system) || p.anyCovers(visible, path) }
 	var v View
-	var links []Link
+	var links []files.Link
 	for _, n := range p.needs {
 		links = append(links, n.links...)
 		if n.path == "" {
@@ -70,9 +69,9 @@ func (p *Program) View(g Grants) (View, error) {
 		}
 	}
 	v.Reads = outermost(v.Reads)
-	slices.SortFunc(links, func(a, b Link) int { return strings.Compare(a.Path, b.Path) })
-	v.Links = slices.DeleteFunc(slices.Compact(links), func(l Link) bool {
-		return shown(l.Path) || fspath.WithinAny(l.Path, v.Reads) || fspath.WithinAny(l.Path, v.Arguments)
+	slices.SortFunc(links, func(a, b files.Link) int { return strings.Compare(a.Path, b.Path) })
+	v.Links = slices.DeleteFunc(slices.Compact(links), func(l files.Link) bool {
+		return shown(l.Path) || files.WithinAny(l.Path, v.Reads) || files.WithinAny(l.Path, v.Arguments)
 	})
 	return v, nil
 }
@@ -95,7 +94,7 @@ func (p *Program) LiesIn(hostile []string) bool {
 // Writable reports whether a server could have written an existing path, or a link on the way to it.
 func Writable(path, home string, hostile []string) bool {
 	at, err := locate(path, nil)
-	p := Program{home: realPaths([]string{home})[0]}
+	p := Program{home: files.Resolve("/", home).Real}
 	return err == nil && slices.ContainsFunc(at.trail(), func(file string) bool { return p.anyCovers(hostile, file) })
 }
 
@@ -119,7 +118,7 @@ func (p *Program) planted(n need, hostile []string) string {
 // covers reports whether a grant of root shows path: a grant of HOME or above
 // leaves out HOME's dotted entries.
 func (p *Program) covers(root, path string) bool {
-	return fspath.Within(path, root) && (!fspath.Within(p.home, root) || !strings.HasPrefix(path, p.home+"/."))
+	return files.Within(path, root) && (!files.Within(p.home, root) || !strings.HasPrefix(path, p.home+"/."))
 }
 
 func (p *Program) anyCovers(roots []string, path string) bool {
@@ -128,13 +127,9 @@ func (p *Program) anyCovers(roots []string, path string) bool {
 
 // realPaths resolves the links of grants. One that a server turned into a link
 // is the sandbox's to refuse.
-func realPaths(paths []string) []string {
-	resolved := make([]string, len(paths))
-	for i, path := range paths {
-		resolved[i] = filepath.Clean(path)
-		if p, err := locate(path, nil); err == nil {
-			resolved[i] = p.path
-		}
+func realPaths(paths []string) (resolved []string) {
+	for _, path := range paths {
+		resolved = append(resolved, files.Resolve("/", path).Real)
 	}
 	return resolved
 }
@@ -144,7 +139,7 @@ func outermost(paths []string) []string {
 	slices.SortFunc(paths, func(a, b string) int { return strings.Compare(a+"/", b+"/") })
 	var kept []string
 	for _, path := range paths {
-		if len(kept) == 0 || !fspath.Within(path, kept[len(kept)-1]) {
+		if len(kept) == 0 || !files.Within(path, kept[len(kept)-1]) {
 			kept = append(kept, path)
 		}
 	}

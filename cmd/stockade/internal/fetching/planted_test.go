@@ -126,3 +126,12 @@ func TestAProfileThatAServerCouldRewriteIsRefused(t *testing.T) {
 	}
 	refused("--profile", project+"/link.toml")
 }
+
+func TestAFIFOInTheSettingsDoesNotHangAFetch(t *testing.T) {
+	r := newRig(t, token)
+	r.publish(nodePackage("demo", "1.0.0", ""))
+	fifo := r.Mkdir("keys") + "/key.pem"
+	r.Finish(r.Command("mkfifo", fifo))
+	r.WriteFile(".npmrc", r.ReadFile(".npmrc")+"//other.example.test/:keyfile="+fifo+"\n")
+	r.serve("npx -y demo").want(nodeVersion, "1.0.0")
+}

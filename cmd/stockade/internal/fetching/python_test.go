@@ -127,3 +127,15 @@ func TestUVRunKeepsToTheProjectsLock(t *testing.T) {
 	message, _ := r.refused(company, "fetch_failed")
 	wantText(t, message, "run `uv sync` in it once")
 }
+
+// As conda's, pyenv's and uv's own are.
+func TestAPythonOutsideTheSystemFolders(t *testing.T) {
+	r := pythonRig(t, token)
+	prefix := r.Mkdir("conda")
+	const script = `p=$(readlink -f /usr/bin/python3); v=${p##*/}; cd "$0" && mkdir -p bin lib/$v && cp $p bin && ln -s $v bin/python3 && ln -s /usr/lib/$v/* lib/$v`
+	if made := r.Finish(r.Command("sh", "-c", script, prefix)); made.Status != 0 {
+		t.Fatal(made.Stderr)
+	}
+	s := r.serve("env PATH=" + prefix + "/bin:" + filepath.Dir(harness.Program(t, "uv")) + " uvx demo-server")
+	wantText(t, s.want(helped, "helped").Evaluate("os.path.realpath(sys.executable)"), prefix)
+}

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"stockade/internal/files"
 )
 
 // checkNoCredentials fails if a "file:" dependency made the manager copy its own
@@ -42,7 +44,7 @@ func (in *installer) secretFiles() (secrets []string) {
 			continue
 		}
 		// A certificate alone is no secret. What we cannot read, the manager could not copy.
-		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("PRIVATE KEY")) {
+		if text, _ := files.ReadRegular(os.OpenFile, path, maxManifest); bytes.Contains(text, []byte("PRIVATE KEY")) {
 			secrets = append(secrets, string(text))
 		}
 	}

@@ -15,9 +15,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/registry"
@@ -112,19 +112,14 @@ const maxManifest = 16 << 20
 
 // read returns a file of the tree, or nothing if it is not a plain one.
 func (in *installer) read(name string) string {
-	f, err := in.files.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, maxManifest))
+	data, _ := files.ReadRegular(in.files.OpenFile, name, maxManifest)
 	return string(data)
 }
 
-func globIn(root *os.Root, pattern string) ([]string, error) { return fs.Glob(root.FS(), pattern) }
+func (in *installer) glob(pattern string) []string {
+	names, _ := fs.Glob(in.files.FS(), pattern) // only a bad pattern fails
+	return names
+}
 
 // validVersion keeps a package's claim short and plain enough to show anywhere.
 func validVersion(version string) string {

@@ -74,8 +74,13 @@ func (in *installer) addNode(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(in.emptyProject(), in.askFileHosts(ctx, specs)); err != nil {
-		return err
+	for i, spec := range specs {
+		if in.Specs[i].Name == "" {
+			continue
+		}
+		if err := errors.Join(in.emptyProject(), fatal(in.learn(ctx, in.nodeCommand(private, "download", spec)))); err != nil {
+			return err
+		}
 	}
 	return in.run(ctx, add)
 }
@@ -103,19 +108,6 @@ func (in *installer) askRegistry(ctx context.Context) error {
 	err := in.run(ctx, step{access: private, argv: argv, out: &answer})
 	in.hosts = append(in.hosts, profiles.HostsIn(strings.TrimSpace(answer.String()))...)
 	return err
-}
-
-// askFileHosts learns where the registry keeps the packages that are asked for by name.
-func (in *installer) askFileHosts(ctx context.Context, specs []string) error {
-	for i, spec := range specs {
-		if in.Specs[i].Name == "" {
-			continue
-		}
-		if err := fatal(in.learn(ctx, in.nodeCommand(private, "download", spec))); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // nodeCommand spells "add" and the probes for each manager.
@@ -154,8 +146,7 @@ func (in *installer) nodeCommand(a access, verb string, specs ...string) []strin
 // describeNode records each package that was asked for, before any script has
 // had the chance to change what it says of itself.
 func (in *installer) describeNode() {
-	root, _ := launcher.ParseManifest(in.read("package.json")) // then it has no executables, which is reported
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(root.Dependencies)), func(name string) bool {
+	others := slices.DeleteFunc(launcher.ParseManifest(in.read("package.json")).Dependencies, func(name string) bool {
 		return !launcher.IsNodeName(name) || slices.ContainsFunc(in.Specs, func(s launcher.Spec) bool { return s.Name == name })
 	})
 	for _, spec := range in.Specs {
@@ -164,7 +155,7 @@ func (in *installer) describeNode() {
 			name, others = others[0], others[1:]
 		}
 		dir := "node_modules/" + name
-		m, _ := launcher.ParseManifest(in.read(dir + "/package.json"))
+		m := launcher.ParseManifest(in.read(dir + "/package.json"))
 		pkg := trees.Package{Name: name, Version: validVersion(m.Version)}
 		for _, bin := range slices.Sorted(maps.Keys(m.Bins)) {
 			// A dependency may have taken the name.
@@ -184,9 +175,8 @@ func (in *installer) describeNode() {
 // wantingScripts lists the hoisted packages that have an install script.
 func (in *installer) wantingScripts() (names []string) {
 	for _, pattern := range []string{"*", "@*/*"} {
-		dirs, _ := globIn(in.files, "node_modules/"+pattern)
-		for _, dir := range dirs {
-			m, _ := launcher.ParseManifest(in.read(dir + "/package.json"))
+		for _, dir := range in.glob("node_modules/" + pattern) {
+			m := launcher.ParseManifest(in.read(dir + "/package.json"))
 			if name := strings.TrimPrefix(dir, "node_modules/"); launcher.IsNodeName(name) && (m.InstallScript || in.read(dir+"/binding.gyp") != "") {
 				names = append(names, name)
 			}

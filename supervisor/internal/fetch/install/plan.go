@@ -33,11 +33,8 @@ func (in *installer) plan(s step) (sandbox.Plan, error) {
 	if s.access.online() {
 		plan.Net, plan.NetPrivate = in.hosts, true
 	}
-	if err := in.showProgram(&plan, s.argv, env); err != nil {
-		return plan, err
-	}
-	for _, runtime := range in.Runtimes {
-		if err := in.showProgram(&plan, []string{runtime}, env); err != nil {
+	for _, command := range append([]string{s.argv[0]}, in.Runtimes...) {
+		if err := in.showProgram(&plan, command, env); err != nil {
 			return plan, err
 		}
 	}
@@ -80,8 +77,8 @@ func (in *installer) reportBlocked(s step) func(sandbox.Blocked) {
 
 // showProgram leaves out the user's other code that the runtime would import on
 // its own: a server may have written that.
-func (in *installer) showProgram(plan *sandbox.Plan, argv, env []string) error {
-	p, err := program.Resolve(program.Request{Argv: argv, Dir: "/", Home: in.Home, Env: env})
+func (in *installer) showProgram(plan *sandbox.Plan, command string, env []string) error {
+	p, err := program.Resolve(program.Request{Argv: []string{command}, Dir: "/", Home: in.Home, Env: env})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,7 +45,7 @@ func (in *installer) registerProject() error {
 		Project struct{ Name, Version string }
 	}
 	_ = toml.Unmarshal([]byte(in.Project["pyproject.toml"]), &file) // uv has accepted it
-	sites, _ := globIn(in.files, "lib/*/site-packages")
+	sites := in.glob("lib/*/site-packages")
 	name, version := launcher.NormalName(file.Project.Name), validVersion(file.Project.Version)
 	if len(sites) == 0 || name == "" || version == "" {
 		return nil
@@ -55,10 +54,5 @@ func (in *installer) registerProject() error {
 	if err := in.files.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
-	metadata, err := in.files.OpenFile(dir+"/METADATA", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(metadata, "Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
-	return errors.Join(err, metadata.Close())
+	return in.files.WriteFile(dir+"/METADATA", fmt.Appendf(nil, "Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version), 0o644)
 }

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -135,16 +136,16 @@ func (in *installer) installPython(ctx context.Context, a access) error {
 		options[i] = strings.Replace(option, "--with-requirements=", "--requirements=", 1)
 	}
 	install := in.uv(a, "pip", "install", "--no-compile-bytecode")
-	if in.Project == nil {
-		return in.run(ctx, step{access: a, argv: slices.Concat(install, unique(options, install), requirements)})
+	if in.Project != nil {
+		// Once a wheel is in the environment, starting its Python runs the wheel's
+		// code. So the project is only resolved here, and all is installed at once.
+		exported, err := in.exportProject(ctx, a)
+		if err != nil {
+			return err
+		}
+		options = append(options, "--requirements="+exported)
 	}
-	// Once a wheel is in the environment, starting its Python runs the wheel's
-	// code. So the project is only resolved here, and all is installed at once.
-	exported, err := in.exportProject(ctx, a)
-	if err != nil {
-		return err
-	}
-	if err := in.run(ctx, step{access: a, argv: slices.Concat(install, unique(options, install), []string{"--requirements=" + exported}, requirements)}); err != nil {
+	if err := in.run(ctx, step{access: a, argv: slices.Concat(install, unique(options, install), requirements)}); err != nil {
 		return err
 	}
 	return in.registerProject()
@@ -174,12 +175,7 @@ func (in *installer) installWithPip(ctx context.Context, a access, options, requ
 	if err := in.run(ctx, step{access: a, argv: slices.Concat(fetch, []string{"--progress-bar=off", "--cache-dir=" + in.cache(a)}, options, requirements)}); err != nil {
 		return err
 	}
-	work, err := os.OpenRoot(in.work)
-	if err != nil {
-		return err
-	}
-	defer work.Close()
-	files, _ := globIn(work, "wheels/*.whl")
+	files, _ := fs.Glob(os.DirFS(in.work), "wheels/*.whl") // only a bad pattern fails
 	for i, file := range files {
 		files[i] = filepath.Join(in.work, file)
 	}

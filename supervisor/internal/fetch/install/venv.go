@@ -17,8 +17,7 @@ import (
 // this machine's paths, so no package may have a say in them.
 func (in *installer) venvWiring() map[string]string {
 	wiring := map[string]string{"pyvenv.cfg": in.read("pyvenv.cfg")}
-	names, _ := globIn(in.files, "bin/*")
-	for _, name := range names {
+	for _, name := range in.glob("bin/*") {
 		if target, err := in.files.Readlink(name); err == nil {
 			wiring[name] = target
 		}
@@ -28,7 +27,7 @@ func (in *installer) venvWiring() map[string]string {
 
 // describePython records each package that was asked for, from the installer's own files.
 func (in *installer) describePython() {
-	dists, _ := globIn(in.files, "lib/*/site-packages/*.dist-info")
+	dists := in.glob("lib/*/site-packages/*.dist-info")
 	for _, spec := range in.Specs {
 		pkg := trees.Package{Name: spec.Name}
 		for i, dist := range dists {

@@ -3,6 +3,7 @@
 package launcher
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -145,10 +146,8 @@ func (w Want) Key() string {
 // Manager returns the command of the package manager: the one beside the
 // launcher, if the line gives that by its path.
 func (l *Line) Manager() string {
-	if dir, _ := filepath.Split(l.Request.Argv[0]); dir != "" {
-		return dir + string(l.Tool)
-	}
-	return string(l.Tool)
+	dir, _ := filepath.Split(l.Request.Argv[0])
+	return dir + string(l.Tool)
 }
 
 // CheckLauncher refuses a launcher's path that is gone, as nvm's is after an
@@ -163,12 +162,7 @@ func (l *Line) CheckLauncher() error {
 
 // identify names a line that runs a package. Versions are no part of that.
 func (l *Line) identify(ecosystem string, main Spec, ownRegistry bool) {
-	label := func(s Spec) string {
-		if s.Name != "" {
-			return s.Name
-		}
-		return withoutUser(s.Text)
-	}
+	label := func(s Spec) string { return cmp.Or(s.Name, withoutUser(s.Text)) }
 	l.Name, l.Identity = program.Name(main.Name), ecosystem+":"+label(main)
 	if main.Name == "" {
 		l.Name = program.NameOfPath(strings.TrimSuffix(strings.TrimRight(label(main), "/"), ".git"), l.Request.Home)

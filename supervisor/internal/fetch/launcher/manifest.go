@@ -1,43 +1,36 @@
 package launcher
 
 import (
-	"encoding/json"
+	"cmp"
+	"maps"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A Manifest is what we use of a package.json.
 type Manifest struct {
 	Name, Version string
 	Bins          map[string]string // executables, each with its file
-	Dependencies  map[string]string
+	Dependencies  []string
 	InstallScript bool
 }
 
-// ParseManifest reads a package.json.
-func ParseManifest(text string) (Manifest, error) {
-	var file struct {
-		Name         string                                            `json:"name"`
-		Version      string                                            `json:"version"`
-		Bin          json.RawMessage                                   `json:"bin"`
-		Dependencies map[string]string                                 `json:"dependencies"`
-		Scripts      struct{ Preinstall, Install, Postinstall string } `json:"scripts"`
+// ParseManifest reads a package.json. One that is damaged has no executables.
+func ParseManifest(text string) Manifest {
+	file := gjson.Parse(strings.TrimPrefix(text, "\ufeff"))
+	m := Manifest{Name: file.Get("name").Str, Version: file.Get("version").Str, Bins: map[string]string{}}
+	m.Dependencies = slices.Sorted(maps.Keys(file.Get("dependencies").Map()))
+	m.InstallScript = file.Get("scripts.preinstall").Str+file.Get("scripts.install").Str+file.Get("scripts.postinstall").Str != ""
+	for name, bin := range file.Get("bin").ForEach { // a lone string comes once, with no name
+		if bin.Str != "" {
+			m.Bins[path.Base(cmp.Or(name.Str, m.Name))] = path.Clean(bin.Str)
+		}
 	}
-	err := json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &file)
-	m := Manifest{Name: file.Name, Version: file.Version, Bins: map[string]string{}, Dependencies: file.Dependencies}
-	m.InstallScript = file.Scripts.Preinstall+file.Scripts.Install+file.Scripts.Postinstall != ""
-	var only string
-	var several map[string]string
-	if json.Unmarshal(file.Bin, &only) == nil && only != "" {
-		several = map[string]string{m.Name: only}
-	} else {
-		_ = json.Unmarshal(file.Bin, &several) // anything else has no executables
-	}
-	for name, file := range several {
-		m.Bins[path.Base(name)] = path.Clean(file)
-	}
-	return m, err
+	return m
 }
 
 // DefaultBin picks the executable as npx does: the only file there is, or else
@@ -57,7 +50,6 @@ func (m Manifest) DefaultBin() (string, bool) {
 }
 
 func manifestIn(dir string) Manifest {
-	text, _ := readFile(filepath.Join(dir, "package.json"))
-	m, _ := ParseManifest(text) // an unreadable package is not installed
-	return m
+	text, _ := readFile(filepath.Join(dir, "package.json")) // an unreadable package is not installed
+	return ParseManifest(text)
 }

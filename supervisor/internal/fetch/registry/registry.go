@@ -18,9 +18,9 @@ import (
 	"strings"
 	"sync"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/fetch/launcher"
-	"stockade/supervisor/internal/textfile"
 )
 
 // Config is what a package manager is given.
@@ -187,7 +187,7 @@ func (r *reader) read(path string) string {
 	if path = r.expand(path); !filepath.IsAbs(path) {
 		return "" // a relative path would be a project's
 	}
-	data, err := textfile.Read(path, maxFile)
+	data, err := files.ReadText(path, maxFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.err = cmp.Or(r.err, fmt.Errorf("reading the package manager's settings: %w", err))
 	}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"stockade/internal/files"
 )
 
 // Digests identify a tree's content. docs/packages.md defines both.
@@ -127,7 +129,7 @@ func fingerprint(file string, d fs.DirEntry, relocate bool) (kind string, sum []
 	case !info.Mode().IsRegular():
 		return "", nil, fmt.Errorf("%q is neither a file nor a link", file)
 	}
-	f, err := os.Open(file)
+	f, err := files.Open(files.NoFollow, file)
 	if err != nil {
 		return "", nil, err
 	}
