@@ -217,7 +217,7 @@ func TestOnlyAPrincipalsOwnExposuresAndLiveConsentsCount(t *testing.T) {
 	t.Parallel()
 	consenting := func(principal string, left time.Duration) *rig {
 		ledger := exposed("web", "web", time.Hour)
-		ledger.standing.Consents = []Consent{{"web", principal, time.Now().Add(left)}}
+		ledger.standing.Consents = []Consent{{Source: "web", Principal: principal, Until: time.Now().Add(left)}}
 		return start(t, setup{settings: sender, ledger: ledger}).modern("{}")
 	}
 	consenting("ann", time.Hour).calls("echo")

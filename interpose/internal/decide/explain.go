@@ -15,7 +15,8 @@ import (
 
 // Explain words the reason for which e is withheld.
 func (s *State) Explain(e *catalog.Entry, reason string) *wire.Refusal {
-	subject, why := Called(e.Kind, e.Public), ""
+	var why string
+	subject := Called(e.Kind, e.Public)
 	if e.Kind == catalog.Instructions {
 		subject = "The text of the instructions"
 	}
