@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"stockade/profiles"
 )
 
 func lookupEnv(env []string, name string) string {
@@ -38,9 +40,7 @@ func withoutProxy(env []string) []string {
 
 // certificatePaths returns the files and folders of CA certificates that env names.
 func certificatePaths(env []string) (paths []string) {
-	for _, name := range []string{
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
-	} {
+	for _, name := range profiles.CertificateVariables() {
 		paths = append(paths, filepath.SplitList(lookupEnv(env, name))...)
 	}
 	return paths

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
+
+	"stockade/internal/files"
 )
 
 // hideAliases covers HOME, its secrets and our own files where a grant shows them
@@ -20,15 +22,15 @@ func (b *builder) hideAliases() error {
 	if err != nil {
 		return fmt.Errorf("listing the mounts: %w", err)
 	}
-	for _, r := range slices.Concat([]route{resolve(b.home)}, b.own, b.secrets.ideFolders, b.secrets.keys) {
-		if r.err != nil {
+	for _, r := range slices.Concat([]files.Route{files.Resolve("/", b.home)}, b.own, b.secrets.ideFolders, b.secrets.keys) {
+		if r.Err != nil {
 			continue
 		}
-		for _, path := range aliases(r.real, mounts) {
+		for _, path := range aliases(r.Real, mounts) {
 			if visible, _ := b.shows(path); !visible {
 				continue
 			}
-			if alias := resolve(path); alias.err == nil && os.SameFile(alias.info, r.info) {
+			if alias := files.Resolve("/", path); alias.Err == nil && os.SameFile(alias.Info, r.Info) {
 				if err := b.hide(alias); err != nil {
 					return err
 				}
@@ -42,7 +44,7 @@ func (b *builder) hideAliases() error {
 func aliases(path string, mounts []*mountinfo.Info) (paths []string) {
 	var own *mountinfo.Info
 	for _, m := range mounts {
-		if within(path, m.Mountpoint) && (own == nil || len(m.Mountpoint) >= len(own.Mountpoint)) {
+		if files.Within(path, m.Mountpoint) && (own == nil || len(m.Mountpoint) >= len(own.Mountpoint)) {
 			own = m
 		}
 	}
@@ -51,7 +53,7 @@ func aliases(path string, mounts []*mountinfo.Info) (paths []string) {
 	}
 	onDisk := filepath.Join(own.Root, strings.TrimPrefix(path, own.Mountpoint))
 	for _, m := range mounts {
-		if m.Major == own.Major && m.Minor == own.Minor && within(onDisk, m.Root) {
+		if m.Major == own.Major && m.Minor == own.Minor && files.Within(onDisk, m.Root) {
 			if alias := filepath.Join(m.Mountpoint, strings.TrimPrefix(onDisk, m.Root)); alias != path {
 				paths = append(paths, alias)
 			}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -23,21 +24,21 @@ type builder struct {
 
 // Build decides the layout. It creates nothing but stockade's own folders.
 func Build(req *Request) (*Layout, error) {
-	home := resolve(req.Home)
-	if !filepath.IsAbs(req.Home) || home.real == "/" {
+	home := files.Resolve("/", req.Home)
+	if !filepath.IsAbs(req.Home) || home.Real == "/" {
 		return nil, fmt.Errorf("HOME is %q, and must be an absolute path below /", req.Home)
 	}
 	b := &builder{
-		Layout:  &Layout{home: home.real, mounts: map[string]*Mount{}, links: map[string]string{}},
+		Layout:  &Layout{home: home.Real, mounts: map[string]*Mount{}, links: map[string]string{}},
 		req:     req,
 		history: history{req.HistoryDir, map[string]bool{}},
 		grantOf: map[string]string{},
 	}
-	b.secrets = findSecrets(home.real)
+	b.secrets = findSecrets(home.Real)
 	for _, dir := range req.Own {
-		b.own = append(b.own, resolve(dir))
+		b.own = append(b.own, files.Resolve("/", dir))
 	}
-	b.addLinks(home.links)
+	b.addLinks(home.Links)
 	b.addLinks(req.Links)
 	// Wider access comes first, so that each later step sees what is shown already.
 	for _, step := range []func() error{
@@ -84,13 +85,13 @@ func (b *builder) addSystem() error {
 			return err
 		}
 		for _, path := range paths {
-			r := resolve(path)
-			if r.err != nil {
+			r := files.Resolve("/", path)
+			if r.Err != nil {
 				continue
 			}
-			b.addLinks(r.links)
-			if visible, _ := b.shows(r.real); !visible {
-				b.bind(r.real, r.info, false).content = smallSetting(r)
+			b.addLinks(r.Links)
+			if visible, _ := b.shows(r.Real); !visible {
+				b.bind(r.Real, r.Info, false).content = smallSetting(r)
 			}
 		}
 	}
@@ -99,11 +100,11 @@ func (b *builder) addSystem() error {
 
 // smallSetting returns the content of a small, public file in /etc, or else nil.
 // A copy of it is several times quicker to make than a mount.
-func smallSetting(r route) []byte {
-	if !within(r.real, "/etc") || r.info.Mode() != 0o644 || r.info.Size() > 256<<10 {
+func smallSetting(r files.Route) []byte {
+	if !files.Within(r.Real, "/etc") || r.Info.Mode() != 0o644 {
 		return nil
 	}
-	content, err := os.ReadFile(r.real)
+	content, err := files.ReadRegular(os.OpenFile, r.Real, 256<<10)
 	if err != nil {
 		return nil
 	}
@@ -119,44 +120,44 @@ func (b *builder) addHome() error {
 	if err := os.MkdirAll(b.req.PrivateHome, 0o700); err != nil {
 		return fmt.Errorf("making the private HOME: %w", err)
 	}
-	r := resolve(b.req.PrivateHome)
-	m.Kind, m.Source, m.Info = PrivateHome, r.real, r.info
-	return errors.Join(r.err, os.Chmod(r.real, 0o700)) // the server may have locked itself out
+	r := files.Resolve("/", b.req.PrivateHome)
+	m.Kind, m.Source, m.Info = PrivateHome, r.Real, r.Info
+	return errors.Join(r.Err, os.Chmod(r.Real, 0o700)) // the server may have locked itself out
 }
 
 func (b *builder) addProgram() error {
 	packages := ""
 	if b.req.Packages != "" {
-		packages = resolve(b.req.Packages).real
+		packages = files.Resolve("/", b.req.Packages).Real
 	}
 	for _, path := range slices.Sorted(slices.Values(b.req.Program)) {
-		r := resolve(path)
-		b.addLinks(r.links)
-		if visible, _ := b.shows(r.real); visible {
+		r := files.Resolve("/", path)
+		b.addLinks(r.Links)
+		if visible, _ := b.shows(r.Real); visible {
 			continue
 		}
 		link, planted := b.history.planted(r, b.home)
-		fetched := within(r.real, packages) && r.real != packages
+		fetched := files.Within(r.Real, packages) && r.Real != packages
 		switch {
 		case planted:
 			return fmt.Errorf("the program's path %q leads through the link %q, in a folder that a server could write to", path, link.Path)
-		case r.err != nil:
-			return fmt.Errorf("showing the program: %w", r.err)
-		case tooWide(r.real, b.home) && !within(r.real, "/dev/shm"), b.secrets.barsProgram(r.real), b.isOwn(r.real) && !fetched:
-			return fmt.Errorf("the program would need all of %q, which is not shown without a grant", r.real)
+		case r.Err != nil:
+			return fmt.Errorf("showing the program: %w", r.Err)
+		case tooWide(r.Real, b.home) && !files.Within(r.Real, "/dev/shm"), b.secrets.barsProgram(r.Real), b.isOwn(r.Real) && !fetched:
+			return fmt.Errorf("the program would need all of %q, which is not shown without a grant", r.Real)
 		}
-		b.bind(r.real, r.info, false)
+		b.bind(r.Real, r.Info, false)
 	}
 	// A program's folder may hold secrets too.
 	return cmp.Or(b.hideSecrets(), b.hideOwn())
 }
 
 func (b *builder) addWorkingFolder() error {
-	r := resolve(b.req.Dir)
-	b.addLinks(r.links)
-	b.Dir = r.real
+	r := files.Resolve("/", b.req.Dir)
+	b.addLinks(r.Links)
+	b.Dir = r.Real
 	visible, _ := b.shows(b.Dir)
-	if !visible && b.mounts[b.Dir] == nil && b.Dir != "/" && b.Dir != "/etc" && !within(b.Dir, "/proc") {
+	if !visible && b.mounts[b.Dir] == nil && b.Dir != "/" && b.Dir != "/etc" && !files.Within(b.Dir, "/proc") {
 		b.mounts[b.Dir] = &Mount{Path: b.Dir, Kind: Memory, Writable: true}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -18,16 +19,16 @@ type Place struct {
 
 // Locate looks at a path, following the host's links.
 func (l *Layout) Locate(path string) Place {
-	r := resolve(path)
-	m := l.cover(r.real)
-	return Place{Exists: r.err == nil, Shown: m != nil && m.Kind == Host, Hidden: m != nil && m.Kind == Hidden, Writable: m != nil && m.Writable}
+	r := files.Resolve("/", path)
+	m := l.cover(r.Real)
+	return Place{Exists: r.Err == nil, Shown: m != nil && m.Kind == Host, Hidden: m != nil && m.Kind == Hidden, Writable: m != nil && m.Writable}
 }
 
 // Reaches reports whether a path, as it is spelled, leads to the host's file inside too.
 func (l *Layout) Reaches(path string) bool {
-	r := resolve(path)
-	visible, _ := l.shows(r.real)
-	return visible && !slices.ContainsFunc(r.links, l.lacksLink)
+	r := files.Resolve("/", path)
+	visible, _ := l.shows(r.Real)
+	return visible && !slices.ContainsFunc(r.Links, l.lacksLink)
 }
 
 func (l *Layout) lacksLink(link Link) bool {
@@ -37,7 +38,7 @@ func (l *Layout) lacksLink(link Link) bool {
 
 // Tilde spells a real path in HOME with "~".
 func (l *Layout) Tilde(path string) string {
-	if within(path, l.home) {
+	if files.Within(path, l.home) {
 		return "~" + path[len(l.home):]
 	}
 	return path
@@ -55,7 +56,7 @@ const (
 
 // Withheld says why a path is kept from servers on purpose, or returns "".
 func (l *Layout) Withheld(path string, write bool) string {
-	real := resolve(path).real
+	real := files.Resolve("/", path).Real
 	switch {
 	case l.isOwn(real):
 		return WhyOwn
@@ -69,11 +70,11 @@ func (l *Layout) Withheld(path string, write bool) string {
 
 // Unwise says why a path should not be proposed as a grant, or returns "".
 func (l *Layout) Unwise(path string, write bool) string {
-	real := resolve(path).real
+	real := files.Resolve("/", path).Real
 	switch {
 	case tooWide(real, l.home):
 		return WhyTooWide
-	case write && withinAny(real, "/usr", "/etc", "/bin", "/sbin", "/lib"):
+	case write && files.WithinAny(real, []string{"/usr", "/etc", "/bin", "/sbin", "/lib"}):
 		return WhySystem
 	}
 	return ""

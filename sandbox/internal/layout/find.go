@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/internal/files"
 )
 
 // A Location is where a path leads, and what the sandbox has there.
@@ -17,16 +19,16 @@ type Location struct {
 // Find looks a path up. It follows only the links that the sandbox has too, so
 // all but Exists could be learned from inside.
 func (l *Layout) Find(path string) Location {
-	r := resolve(path)
-	for _, link := range r.links {
+	r := files.Resolve("/", path)
+	for _, link := range r.Links {
 		if visible, _ := l.shows(link.Path); !visible && l.links[link.Path] == "" {
-			r.real = filepath.Clean(path)
+			r.Real = filepath.Clean(path)
 		}
 	}
-	visible, _ := l.shows(r.real)
-	inHome := filepath.Dir(r.real) == l.home && !strings.HasPrefix(filepath.Base(r.real), ".")
-	byEntries := slices.Contains(l.byEntries, r.real) || inHome && slices.Contains(l.byEntries, l.home)
-	return Location{r.real, l.cover(r.real), r.err == nil, visible || byEntries}
+	visible, _ := l.shows(r.Real)
+	inHome := filepath.Dir(r.Real) == l.home && !strings.HasPrefix(filepath.Base(r.Real), ".")
+	byEntries := slices.Contains(l.byEntries, r.Real) || inHome && slices.Contains(l.byEntries, l.home)
+	return Location{r.Real, l.cover(r.Real), r.Err == nil, visible || byEntries}
 }
 
 // Home returns the real path of HOME.
@@ -38,7 +40,7 @@ func (l *Layout) IsMounted(path string) bool { return l.mounts[path] != nil }
 // LeadsToMount reports whether a mount point lies at or below a real path.
 func (l *Layout) LeadsToMount(path string) bool {
 	for at := range l.mounts {
-		if within(at, path) {
+		if files.Within(at, path) {
 			return true
 		}
 	}

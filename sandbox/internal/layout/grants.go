@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/internal/files"
 )
 
 func (b *builder) addGrants() error {
@@ -26,39 +28,39 @@ func (b *builder) addGrants() error {
 }
 
 func (b *builder) grant(path string, writable bool) error {
-	r := resolve(path)
-	b.addLinks(r.links)
+	r := files.Resolve("/", path)
+	b.addLinks(r.Links)
 	switch {
 	case !filepath.IsAbs(path):
 		return fmt.Errorf("the grant %q is not an absolute path", path)
 	case b.redirected(path, r, writable):
 		return nil
 	case b.disguised(path, r, writable):
-		b.req.Skipped(path, fmt.Sprintf("is not shown: a link leads it to %q, which needs a grant by its own path", r.real))
+		b.req.Skipped(path, fmt.Sprintf("is not shown: a link leads it to %q, which needs a grant by its own path", r.Real))
 		return nil
-	case b.isOwn(r.real):
+	case b.isOwn(r.Real):
 		return fmt.Errorf("%q is one of stockade's own files, which no server may reach", path)
-	case within(r.real, "/proc"), r.real == "/dev", writable && within(r.real, "/sys"):
+	case files.Within(r.Real, "/proc"), r.Real == "/dev", writable && files.Within(r.Real, "/sys"):
 		return fmt.Errorf("a grant of %q would open the sandbox", path)
-	case errors.Is(r.err, fs.ErrNotExist):
+	case errors.Is(r.Err, fs.ErrNotExist):
 		b.req.Skipped(path, "is granted but does not exist; create it and restart the server")
 		return nil
-	case r.err != nil:
-		b.req.Skipped(path, "is granted but cannot be reached: "+errors.Unwrap(r.err).Error())
+	case r.Err != nil:
+		b.req.Skipped(path, "is granted but cannot be reached: "+errors.Unwrap(r.Err).Error())
 		return nil
 	}
-	return b.show(r.real, r.info, access{r.real, writable})
+	return b.show(r.Real, r.Info, access{r.Real, writable})
 }
 
 // disguised reports whether links take a path that looks harmless to HOME, to a
 // secret or to a file that runs later. A cloned project can bring such links.
-func (b *builder) disguised(path string, r route, write bool) bool {
-	if rest, ok := strings.CutPrefix(path, b.req.Home); ok && within(path, b.req.Home) {
+func (b *builder) disguised(path string, r files.Route, write bool) bool {
+	if rest, ok := strings.CutPrefix(path, b.req.Home); ok && files.Within(path, b.req.Home) {
 		path = b.home + rest
 	}
-	return within(b.home, r.real) && !within(b.home, path) && !within(b.req.Home, path) ||
-		b.secrets.holds(r.real) && !b.secrets.holds(path) && !namesSecret(path, b.home) ||
-		write && runsLater(r.real) && !runsLater(path)
+	return files.Within(b.home, r.Real) && !files.Within(b.home, path) && !files.Within(b.req.Home, path) ||
+		b.secrets.holds(r.Real) && !b.secrets.holds(path) && !namesSecret(path, b.home) ||
+		write && runsLater(r.Real) && !runsLater(path)
 }
 
 // An access is what one grant says. Of two for the same file, that with the
@@ -70,19 +72,19 @@ type access struct {
 
 // redirected reports whether the route follows a link that a server could have
 // planted. It tells the user, unless the link leads to what is shown anyway.
-func (b *builder) redirected(path string, r route, write bool) bool {
+func (b *builder) redirected(path string, r files.Route, write bool) bool {
 	link, planted := b.history.planted(r, b.home)
-	if visible, writable := b.shows(r.real); planted && (!visible || write && !writable) {
+	if visible, writable := b.shows(r.Real); planted && (!visible || write && !writable) {
 		b.req.Skipped(path, fmt.Sprintf(
 			"is not shown: it leads through the link %q, in a folder that a server could write to; if the link is yours, grant %q",
-			link.Path, r.real))
+			link.Path, r.Real))
 	}
 	return planted
 }
 
 // show grants a real path.
 func (b *builder) show(path string, info fs.FileInfo, a access) error {
-	if within(b.home, path) && path != b.home {
+	if files.Within(b.home, path) && path != b.home {
 		if err := b.showEntries(b.home, a); err != nil {
 			return err
 		}
@@ -96,7 +98,7 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 		b.nested = append(b.nested, path)
 	} else if len(a.grant) > len(b.grantOf[path]) {
 		m := b.bind(path, info, a.writable)
-		b.grantOf[path], m.Granted, m.Database = a.grant, true, isDatabase(route{real: path, info: info})
+		b.grantOf[path], m.Granted, m.Database = a.grant, true, isDatabase(files.Route{Real: path, Info: info})
 	}
 	if a.writable && (info.IsDir() || info.Mode().IsRegular()) {
 		if err := b.history.add(path); err != nil {
@@ -109,9 +111,9 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 // isOrdinary reports whether a writable grant of the folder around a path gives
 // as much as one of the path itself.
 func (b *builder) isOrdinary(path string, info fs.FileInfo) bool {
-	holdsSecret := func(r route) bool { return within(r.real, path) }
+	holdsSecret := func(r files.Route) bool { return files.Within(r.Real, path) }
 	return (info.IsDir() || info.Mode().IsRegular()) && b.Withheld(path, true) == "" && !strings.Contains(path, "/.") &&
-		!slices.ContainsFunc(b.secrets.keys, holdsSecret) && !slices.ContainsFunc(b.req.Read, func(read string) bool { return within(path, resolve(read).real) })
+		!slices.ContainsFunc(b.secrets.keys, holdsSecret) && !slices.ContainsFunc(b.req.Read, func(read string) bool { return files.Within(path, files.Resolve("/", read).Real) })
 }
 
 // showEntries grants a folder that is partly the sandbox's own, entry by entry.
@@ -126,7 +128,7 @@ func (b *builder) showEntries(dir string, a access) error {
 		info, err := entry.Info()
 		switch {
 		case err != nil, dir == b.home && strings.HasPrefix(entry.Name(), "."):
-		case withinAny(path, "/proc", "/sys", "/dev", "/run"), path == "/tmp", isGenerated(path):
+		case files.WithinAny(path, []string{"/proc", "/sys", "/dev", "/run"}), path == "/tmp", isGenerated(path):
 		case b.secrets.holds(path), b.isOwn(path):
 		case info.Mode()&fs.ModeSymlink != 0:
 			if target, err := os.Readlink(path); err == nil {
@@ -143,13 +145,13 @@ func (b *builder) showEntries(dir string, a access) error {
 
 func (b *builder) addNamed() error {
 	for _, path := range b.req.Named {
-		r := resolve(path)
-		if !filepath.IsAbs(path) || r.err != nil || !b.mayBeNamed(r) {
+		r := files.Resolve("/", path)
+		if !filepath.IsAbs(path) || r.Err != nil || !b.mayBeNamed(r) {
 			continue
 		}
-		b.addLinks(r.links)
-		if visible, _ := b.shows(r.real); !b.redirected(path, r, false) && !visible {
-			if err := b.show(r.real, r.info, access{grant: r.real}); err != nil {
+		b.addLinks(r.Links)
+		if visible, _ := b.shows(r.Real); !b.redirected(path, r, false) && !visible {
+			if err := b.show(r.Real, r.Info, access{grant: r.Real}); err != nil {
 				return err
 			}
 		}
@@ -157,12 +159,12 @@ func (b *builder) addNamed() error {
 	return nil
 }
 
-func (b *builder) mayBeNamed(r route) bool {
-	return (r.info.IsDir() || r.info.Mode().IsRegular()) &&
-		!tooWide(r.real, b.home) && !b.secrets.holds(r.real) && !b.isOwn(r.real)
+func (b *builder) mayBeNamed(r files.Route) bool {
+	return (r.Info.IsDir() || r.Info.Mode().IsRegular()) &&
+		!tooWide(r.Real, b.home) && !b.secrets.holds(r.Real) && !b.isOwn(r.Real)
 }
 
 // tooWide reports whether only the user, in so many words, may grant this real path.
 func tooWide(path, home string) bool {
-	return within(home, path) || path == "/tmp" || path == "/run" || withinAny(path, "/proc", "/sys", "/dev")
+	return files.Within(home, path) || path == "/tmp" || path == "/run" || files.WithinAny(path, []string{"/proc", "/sys", "/dev"})
 }

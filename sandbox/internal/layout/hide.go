@@ -8,17 +8,18 @@ import (
 	"path/filepath"
 	"slices"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
 // secrets are the well-known secrets of one HOME, wherever its links put them.
-type secrets struct{ keys, ideFolders []route }
+type secrets struct{ keys, ideFolders []files.Route }
 
 // findSecrets resolves the well-known secrets from the real path of HOME.
 func findSecrets(home string) secrets {
-	find := func(table profiles.Table) (routes []route) {
+	find := func(table profiles.Table) (routes []files.Route) {
 		for _, path := range table.Entries() {
-			routes = append(routes, resolveFrom(home, path))
+			routes = append(routes, files.Resolve(home, path))
 		}
 		return routes
 	}
@@ -31,16 +32,16 @@ func (s secrets) holds(path string) bool { return inside(path, s.keys) || inside
 // namesSecret is [secrets.holds] for a path as it is spelled, whatever its links.
 func namesSecret(path, home string) bool {
 	return slices.ContainsFunc(append(profiles.Secrets.Entries(), profiles.IDEFolders.Entries()...), func(secret string) bool {
-		return within(path, secret) || within(path, filepath.Join(home, secret))
+		return files.Within(path, secret) || files.Within(path, filepath.Join(home, secret))
 	})
 }
 
 func (s secrets) barsProgram(path string) bool {
-	return inside(path, s.keys) || slices.ContainsFunc(s.ideFolders, func(r route) bool { return r.real == path })
+	return inside(path, s.keys) || slices.ContainsFunc(s.ideFolders, func(r files.Route) bool { return r.Real == path })
 }
 
-func inside(path string, routes []route) bool {
-	return slices.ContainsFunc(routes, func(r route) bool { return within(path, r.real) })
+func inside(path string, routes []files.Route) bool {
+	return slices.ContainsFunc(routes, func(r files.Route) bool { return files.Within(path, r.Real) })
 }
 
 func (l *Layout) isOwn(path string) bool { return inside(path, l.own) }
@@ -57,18 +58,18 @@ func (b *builder) hideSecrets() error {
 
 func (b *builder) hideOwn() error {
 	for _, r := range b.own {
-		for _, link := range r.links {
+		for _, link := range r.Links {
 			if _, writable := b.shows(link.Path); writable {
 				return fmt.Errorf("a writable grant holds the link %q, which leads to stockade's own files", link.Path)
 			}
 		}
 		// Were it absent, the server could make it, with settings of its choice.
-		if visible, _ := b.shows(r.real); visible && errors.Is(r.err, fs.ErrNotExist) {
-			err := os.MkdirAll(r.real, 0o700)
-			if _, writable := b.shows(r.real); err != nil && writable {
+		if visible, _ := b.shows(r.Real); visible && errors.Is(r.Err, fs.ErrNotExist) {
+			err := os.MkdirAll(r.Real, 0o700)
+			if _, writable := b.shows(r.Real); err != nil && writable {
 				return err
 			}
-			r = resolve(r.real)
+			r = files.Resolve("/", r.Real)
 		}
 		if err := b.hide(r); err != nil {
 			return err
@@ -78,12 +79,12 @@ func (b *builder) hideOwn() error {
 }
 
 // hide covers the end of a route, unless it was granted by its own path.
-func (b *builder) hide(r route) error {
-	if r.stuck != "" {
-		return b.freeze(r.stuck)
+func (b *builder) hide(r files.Route) error {
+	if r.Stuck != "" {
+		return b.freeze(r.Stuck)
 	}
-	if visible, _ := b.shows(r.real); visible && r.err == nil && b.mounts[r.real] == nil {
-		b.mounts[r.real] = &Mount{Path: r.real, Kind: Hidden, Info: r.info}
+	if visible, _ := b.shows(r.Real); visible && r.Err == nil && b.mounts[r.Real] == nil {
+		b.mounts[r.Real] = &Mount{Path: r.Real, Kind: Hidden, Info: r.Info}
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"stockade/internal/files"
 )
 
 // A history knows every folder and file that a server could ever write to, and
@@ -59,8 +61,8 @@ func History(dir string) ([]string, error) {
 }
 
 // planted returns the first link of the route that a server could have made.
-func (h *history) planted(r route, home string) (Link, bool) {
-	for _, link := range r.links {
+func (h *history) planted(r files.Route, home string) (Link, bool) {
+	for _, link := range r.Links {
 		// A grant above HOME does not write to HOME itself.
 		for dir := filepath.Dir(link.Path); dir != "/" && dir != home; dir = filepath.Dir(dir) {
 			if h.has(dir) {

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"stockade/internal/files"
 )
 
 // A Request lists what a sandbox is to show; sandbox.Plan explains the fields.
@@ -60,17 +62,17 @@ func (m *Mount) IsDir() bool { return m.Info == nil || m.Info.IsDir() }
 
 // IsDevice reports whether the mount is a device, or a folder of them such as /dev/dri.
 func (m *Mount) IsDevice() bool {
-	return m.Kind == Host && within(m.Path, "/dev") && !within(m.Path, "/dev/shm")
+	return m.Kind == Host && files.Within(m.Path, "/dev") && !files.Within(m.Path, "/dev/shm")
 }
 
 // A Link is a symbolic link.
-type Link struct{ Path, Target string }
+type Link = files.Link
 
 // A Layout is a sandbox's file system.
 type Layout struct {
 	Dir     string // the working folder
 	home    string
-	own     []route
+	own     []files.Route
 	secrets secrets
 
 	mounts    map[string]*Mount
@@ -118,14 +120,4 @@ func (l *Layout) shows(path string) (visible, writable bool) {
 	m := l.cover(path)
 	visible = m != nil && m.Kind == Host
 	return visible, visible && m.Writable
-}
-
-// within reports whether path is dir or lies below it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func withinAny(path string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }

@@ -34,16 +34,16 @@ func (l *Layout) generated(user string) map[string]string {
 }
 
 func (l *Layout) fillEtc(root, user string) error {
-	files := map[string][]byte{}
+	contents := map[string][]byte{}
 	for name, text := range l.generated(user) {
-		files["/etc/"+name] = []byte(text)
+		contents["/etc/"+name] = []byte(text)
 	}
 	for path, m := range l.mounts {
 		if l.isCopied(m) {
-			files[path] = m.content
+			contents[path] = m.content
 		}
 	}
-	for path, content := range files {
+	for path, content := range contents {
 		if err := os.MkdirAll(root+filepath.Dir(path), 0o755); err != nil {
 			return err
 		}

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -16,42 +15,42 @@ import (
 // absolute path that a server wanted, and which need not exist. If there is
 // none, it returns "" and one of the Why constants.
 func (l *Layout) Propose(path string, write bool) (grant, why string) {
-	r := resolve(path)
-	if filepath.Base(r.real) == ".git" && r.err == nil && r.info.IsDir() {
+	r := files.Resolve("/", path)
+	if filepath.Base(r.Real) == ".git" && r.Err == nil && r.Info.IsDir() {
 		return l.Propose(filepath.Dir(path), write)
 	}
 	if why := l.Withheld(path, write); why != "" {
 		return "", why
 	}
 	project := l.Project()
-	if within(r.real, project) {
+	if files.Within(r.Real, project) {
 		return l.vet(project, write)
 	}
 	grant, why = l.proposeElsewhere(r, write)
 	// A grant brings the links on the way to it, such as those into a folder of
 	// dotfiles. A project's links may be anyone's, and must not disguise where they lead.
-	if grant == "" || !slices.ContainsFunc(r.links, func(link Link) bool { return l.lacksLink(link) && !within(link.Path, project) }) {
+	if grant == "" || !slices.ContainsFunc(r.Links, func(link Link) bool { return l.lacksLink(link) && !files.Within(link.Path, project) }) {
 		return grant, why
 	}
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
-		if resolve(dir).real == grant {
+		if files.Resolve("/", dir).Real == grant {
 			return dir, ""
 		}
 	}
 	return grant, ""
 }
 
-func (l *Layout) proposeElsewhere(r route, write bool) (grant, why string) {
-	if root := l.rootIn(profiles.Toolchains, r.real); root != "" && write {
+func (l *Layout) proposeElsewhere(r files.Route, write bool) (grant, why string) {
+	if root := l.rootIn(profiles.Toolchains, r.Real); root != "" && write {
 		return "", cmp.Or(l.Unwise(root, write), WhyRunLater)
 	} else if root != "" {
 		return l.vet(root, write)
 	}
-	if l.rootIn(profiles.Caches, r.real) != "" {
+	if l.rootIn(profiles.Caches, r.Real) != "" {
 		return "", WhyCache
 	}
 
-	grant = r.real
+	grant = r.Real
 	if tree, _, ok := strings.Cut(grant+"/", "/.git/"); ok {
 		grant = cmp.Or(tree, "/") // without its files, git would commit their deletion
 	} else if folder := filepath.Dir(grant); isDatabase(r) && (write || !l.isShared(folder)) {
@@ -90,7 +89,7 @@ func (l *Layout) Project() string {
 // isShared reports whether a real path is a folder that unrelated programs keep
 // their files in. That goes for any with a place for a secret, such as ~/.config.
 func (l *Layout) isShared(path string) bool {
-	below := func(r route) bool { return within(r.real, path) && r.real != path }
+	below := func(r files.Route) bool { return files.Within(r.Real, path) && r.Real != path }
 	return tooWide(path, l.home) || slices.ContainsFunc(l.secrets.keys, below) || slices.Contains([]string{
 		"/home", "/media", "/mnt", "/opt", "/srv", "/var", "/var/cache", "/var/lib", "/var/log", "/var/tmp",
 		filepath.Join(l.home, ".local/state"),
@@ -127,23 +126,17 @@ func (l *Layout) describes(entry, dir string) bool {
 }
 
 // isDatabase knows SQLite's and DuckDB's files by name, and SQLite's by content too.
-func isDatabase(r route) bool {
-	if r.err == nil && !r.info.Mode().IsRegular() {
+func isDatabase(r files.Route) bool {
+	if r.Err == nil && !r.Info.Mode().IsRegular() {
 		return false
 	}
-	extension, _, _ := strings.Cut(strings.ToLower(filepath.Ext(r.real)), "-") // as in app.db-wal
+	extension, _, _ := strings.Cut(strings.ToLower(filepath.Ext(r.Real)), "-") // as in app.db-wal
 	if slices.Contains([]string{".db", ".db3", ".duckdb", ".sqlite", ".sqlite3"}, extension) {
 		return true
 	}
-	file, err := os.OpenFile(r.real, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
 	const magic = "SQLite format 3\x00"
-	start := make([]byte, len(magic))
-	n, _ := file.ReadAt(start, 0)
-	return string(start[:n]) == magic
+	start, _ := files.ReadRegular(files.NoFollow, r.Real, int64(len(magic)))
+	return string(start) == magic
 }
 
 func exists(path string) bool {

@@ -5,11 +5,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"stockade/internal/files"
 )
 
 func TestPropose(t *testing.T) {
 	t.Parallel()
-	home := resolve(t.TempDir()).real
+	home := files.Resolve("/", t.TempDir()).Real
 	for name, content := range map[string]string{
 		".git/HEAD": "", "shop/.git/config": "", "shop/api/main.go": "", "plain/a": "", "other/.git/HEAD": "", "other/a": "",
 		"data/app.db": "", "data/History": "SQLite format 3\x00...", "data/notes.txt": "", "top.db": "", ".config/app/rc": "",
@@ -72,7 +74,7 @@ func TestPropose(t *testing.T) {
 		{"/", "~/.cache/go-build/00/y", write, WhyCache},
 	} {
 		expand := strings.NewReplacer("~", home).Replace
-		l := &Layout{Dir: expand(c.dir), home: home, secrets: findSecrets(home), own: []route{resolve(home + "/own")}}
+		l := &Layout{Dir: expand(c.dir), home: home, secrets: findSecrets(home), own: []files.Route{files.Resolve("/", home+"/own")}}
 		if grant, why := l.Propose(expand(c.path), c.write); grant+why != expand(c.want) {
 			t.Errorf("in %s, %s (write: %v) gives %q and %q, want %s", c.dir, c.path, c.write, grant, why, c.want)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -96,7 +97,7 @@ func (s *scan) list(dir string) []fs.DirEntry {
 func (s *scan) searchable(dir string) bool {
 	err := unix.Access(dir, unix.R_OK|unix.X_OK)
 	if err == unix.EACCES {
-		if r := resolve(dir); r.err == nil && r.info.IsDir() && stat(r.info).Uid == uint32(os.Getuid()) {
+		if r := files.Resolve("/", dir); r.Err == nil && r.Info.IsDir() && stat(r.Info).Uid == uint32(os.Getuid()) {
 			s.record(dir, r, true)
 		}
 	}
@@ -121,25 +122,19 @@ func (s *scan) matchEntry(dir, name string) {
 
 // GitDir reads where a .git file, such as a submodule's, says that the rest is.
 func GitDir(project string) (string, bool) {
-	file, err := os.OpenFile(filepath.Join(project, ".git"), os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	text := make([]byte, unix.PathMax)
-	n, _ := file.ReadAt(text, 0) // a folder or a FIFO gives nothing
-	path, ok := strings.CutPrefix(strings.TrimRight(string(text[:n]), "\r\n"), "gitdir: ")
+	text, _ := files.ReadRegular(files.NoFollow, filepath.Join(project, ".git"), unix.PathMax)
+	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
 	if !ok {
 		return "", false
 	}
-	return resolveFrom(project, path).real, true
+	return files.Resolve(project, path).Real, true
 }
 
 func (s *scan) match(path string, rest []string) {
 	switch {
 	case len(rest) == 0 || rest[0] == "":
 		if info, err := os.Lstat(path); err == nil && (len(rest) > 0 || !info.IsDir()) {
-			s.record(path, resolve(path), false)
+			s.record(path, files.Resolve("/", path), false)
 			if len(rest) > 0 {
 				s.recordLinks(path)
 			}
@@ -155,28 +150,28 @@ func (s *scan) match(path string, rest []string) {
 
 // recordLinks follows the links in a folder: a hook is often one, to a script of the project's.
 func (s *scan) recordLinks(dir string) {
-	if _, protected := s.found[dir]; !protected && s.inWritableGrant(resolve(dir).real) {
+	if _, protected := s.found[dir]; !protected && s.inWritableGrant(files.Resolve("/", dir).Real) {
 		return // the user granted it by its own path
 	}
 	for _, entry := range s.list(dir) {
 		if entry.Type() == fs.ModeSymlink {
 			path := filepath.Join(dir, entry.Name())
-			s.record(path, resolve(path), false)
+			s.record(path, files.Resolve("/", path), false)
 		}
 	}
 }
 
 // record keeps a match if the server could, but for us, write to it or to a link on the way.
-func (s *scan) record(path string, r route, closed bool) {
-	if m := s.mounts[r.real]; m != nil && m.Granted && !closed && len(r.links) == 0 {
+func (s *scan) record(path string, r files.Route, closed bool) {
+	if m := s.mounts[r.Real]; m != nil && m.Granted && !closed && len(r.Links) == 0 {
 		return // the user granted it by its own path
 	}
-	if s.inWritableGrant(r.real) || slices.ContainsFunc(r.links, func(l Link) bool { return s.inWritableGrant(l.Path) }) {
-		id := identity{real: r.real, closed: closed}
-		if r.err == nil {
-			id.inode = stat(r.info).Ino
-			if m := s.cover(r.real); s.runLater != nil && m != nil && (m.Writable || m.Path == r.real && !os.SameFile(m.Info, r.info)) {
-				id.changed = stat(r.info).Ctim.Nano()
+	if s.inWritableGrant(r.Real) || slices.ContainsFunc(r.Links, func(l Link) bool { return s.inWritableGrant(l.Path) }) {
+		id := identity{real: r.Real, closed: closed}
+		if r.Err == nil {
+			id.inode = stat(r.Info).Ino
+			if m := s.cover(r.Real); s.runLater != nil && m != nil && (m.Writable || m.Path == r.Real && !os.SameFile(m.Info, r.Info)) {
+				id.changed = stat(r.Info).Ctim.Nano()
 			}
 		}
 		s.found[path] = id
@@ -210,8 +205,8 @@ func (b *builder) protectRunLater() error {
 			}
 		}
 	}
-	if self := resolve(b.req.Self); self.err == nil && !self.info.IsDir() {
-		return b.freeze(self.real)
+	if self := files.Resolve("/", b.req.Self); self.Err == nil && !self.Info.IsDir() {
+		return b.freeze(self.Real)
 	}
 	return nil
 }
