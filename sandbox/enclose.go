@@ -67,10 +67,12 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if err != nil {
 		return nil, err
 	}
+	user := new(ourUser())
 	if plan.Backend == GVisor {
 		container.AllowNesting(config)
+		user = nil // runsc needs uid 0, and the init inside it becomes the user
 	}
-	if err := e.launcher.Launch(filepath.Join(e.dir, "state"), config); err != nil {
+	if err := e.launcher.Launch(filepath.Join(e.dir, "state"), config, user); err != nil {
 		return nil, diagnose(err, readSysctl)
 	}
 

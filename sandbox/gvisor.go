@@ -15,6 +15,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"stockade/sandbox/internal/container"
 	"stockade/sandbox/internal/layout"
 	"stockade/sandbox/internal/pid1"
 	"stockade/sandbox/internal/syscalls"
@@ -70,7 +71,7 @@ func launchGVisor(ctx context.Context, plan *Plan, p *Process) error {
 	outerPlan.Program = append([]string{runsc}, plan.Program...)
 	outerPlan.Limits.OpenFiles = 0 // runsc holds many on the program's behalf
 	outerPlan.Limits.Pids = hostThreads(int(plan.Limits.withInit()))
-	outer, err := enclose(ctx, &outerPlan, p, addGVisorFiles)
+	outer, err := enclose(ctx, &outerPlan, p, plan.addGVisorFiles)
 	if err == nil {
 		err = outer.finish(ctx, &outerPlan, p)
 	}
@@ -95,7 +96,7 @@ func launchGVisor(ctx context.Context, plan *Plan, p *Process) error {
 		return nil
 	})
 	err = inner.Start(ctx, &pid1.Config{
-		Path: plan.Path, Args: plan.Args, Env: withoutProxy(plan.Env), Dir: outer.files.Dir,
+		Path: plan.Path, Args: plan.Args, Env: programEnv(plan), Dir: outer.files.Dir,
 		Confine: &pid1.Confinement{Filter: filter, OpenFiles: uint64(plan.Limits.OpenFiles), Processes: uint64(plan.Limits.withInit())},
 	})
 	if _, reported := errors.AsType[*pid1.Failure](err); err != nil && !reported && ctx.Err() == nil {
@@ -141,20 +142,28 @@ func runscArgs(plan *Plan, directFS bool) []string {
 }
 
 // addGVisorFiles adds runsc's bundle, and our binary for the inner init.
-func addGVisorFiles(dir string, files *layout.Layout) error {
+func (plan *Plan) addGVisorFiles(dir string, files *layout.Layout) error {
 	self, err := runningBinary(dir)
 	if err != nil {
 		return err
 	}
+	user := ourUser()
+	user.SkipPids = pidsToSkip(plan.PrivateHome)
 	spec, err := json.Marshal(specs.Spec{
 		Version:  "1.0.2",
 		Hostname: layout.Hostname,
 		Root:     &specs.Root{Path: "/"},
 		Process: &specs.Process{
-			Args: []string{pid1.NestedPath}, Env: append(pid1.Env(), "HOME=/"), Cwd: "/",
-			NoNewPrivileges: true, Capabilities: &specs.LinuxCapabilities{},
+			Args: []string{pid1.NestedPath}, Env: append(pid1.Env(), "HOME=/", user.Env()), Cwd: "/",
+			NoNewPrivileges: true,
+			Capabilities:    &specs.LinuxCapabilities{Bounding: container.MapRoot, Permitted: container.MapRoot, Effective: container.MapRoot},
 		},
-		Mounts: []specs.Mount{{Destination: "/proc", Type: "proc"}, {Destination: "/dev/shm", Type: "tmpfs"}},
+		Mounts: []specs.Mount{
+			{Destination: "/proc", Type: "proc"},
+			{Destination: "/dev/shm", Type: "tmpfs"},
+			// Over an empty /tmp runsc would put its own, which cannot be seen from outside.
+			{Destination: "/tmp", Type: "bind", Source: "/tmp", Options: []string{"rbind"}},
+		},
 	})
 	path := filepath.Join(dir, "config.json")
 	if err := errors.Join(err, os.WriteFile(path, spec, 0o600)); err != nil {

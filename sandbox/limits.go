@@ -10,7 +10,8 @@ import (
 	"stockade/sandbox/internal/container"
 )
 
-// initThreads are allowed on top of [Limits.Pids], so that a low limit stops the program and not our init.
+// initThreads are allowed on top of [Limits.Pids], so that a low limit stops the program and not our init
+// or the program's parent.
 const initThreads = 8
 
 func (l Limits) withInit() int64 {

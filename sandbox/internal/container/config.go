@@ -11,13 +11,14 @@ import (
 	"stockade/sandbox/internal/layout"
 )
 
-// AllowNesting loosens a configuration just enough for runsc, which makes a
-// user namespace of its own, writes its id maps and mounts another /proc.
+// AllowNesting loosens a configuration just enough for runsc, which mounts another /proc.
 func AllowNesting(config *configs.Config) {
-	mapRoot := []string{"CAP_SETFCAP"}
-	config.Capabilities = &configs.Capabilities{Bounding: mapRoot, Permitted: mapRoot, Effective: mapRoot}
 	config.MaskPaths = nil
 }
+
+// MapRoot is what it takes to map uid 0 into a new user namespace. The init does
+// that and then drops it, or else runsc does.
+var MapRoot = []string{"CAP_SETFCAP"}
 
 // Config renders a layout for libcontainer. dir is the sandbox's scratch folder,
 // and memory bounds each tmpfs. Root gets the same container as everyone else.
@@ -40,7 +41,7 @@ func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, 
 		GIDMappings:     []configs.IDMap{{Size: 1}},
 		RootlessEUID:    true,
 		RootlessCgroups: true,
-		Capabilities:    &configs.Capabilities{},
+		Capabilities:    &configs.Capabilities{Bounding: MapRoot, Permitted: MapRoot, Effective: MapRoot},
 		NoNewPrivileges: true,
 		NoNewKeyring:    true, // the filter denies every keyring call
 		MaskPaths:       []string{"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list"},

@@ -2,7 +2,7 @@
 // and start our init in them. Our binary runs as three processes on the way:
 //
 //	launcher   calls libcontainer, and exits
-//	stage      libcontainer's own: mounts, drops all privilege, and executes the
+//	stage      libcontainer's own: mounts, drops its privilege, and executes the
 //	init       package pid1
 //
 // The launcher exists for speed. libcontainer executes a sealed view of the
@@ -23,6 +23,7 @@ import (
 
 	"stockade/internal/headstart"
 	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/pid1"
 )
 
 // Files are what the init inherits.
@@ -33,6 +34,7 @@ type Files struct{ Stdin, Stdout, Stderr, Link, Handover *os.File }
 type request struct {
 	StateDir string
 	Config   *configs.Config
+	User     *pid1.User
 }
 
 type answer struct {
@@ -92,9 +94,10 @@ func dismissEarly() {
 }
 
 // Launch asks for the init to be started in a container. stateDir is a folder to
-// make. The stage mounts nothing before it has had its [netns.Request].
-func (l *Launcher) Launch(stateDir string, config *configs.Config) error {
-	if err := json.NewEncoder(l.control).Encode(request{stateDir, config}); err != nil {
+// make. With no user, the init stays uid 0. The stage mounts nothing before it
+// has had its [netns.Request].
+func (l *Launcher) Launch(stateDir string, config *configs.Config, user *pid1.User) error {
+	if err := json.NewEncoder(l.control).Encode(request{stateDir, config, user}); err != nil {
 		return endedEarly(err)
 	}
 	return nil

@@ -72,6 +72,15 @@ func launch(r request, files []*os.File) (pid int, err error) {
 		Init: true, Args: []string{pid1.ExePath}, Env: append(pid1.Env(), "HOME=/"), Cwd: "/",
 		Stdin: files[0], Stdout: files[1], Stderr: files[2], ExtraFiles: files[3:],
 	}
+	if r.User != nil {
+		// The sandbox's /proc is read-only, so the init writes its id maps through ours.
+		proc, err := os.Open("/proc")
+		if err != nil {
+			return 0, err
+		}
+		r.User.Proc = pid1.ProcFD
+		process.Env, process.ExtraFiles = append(process.Env, r.User.Env()), append(process.ExtraFiles, proc)
+	}
 	if err := container.Run(process); err != nil {
 		return 0, err
 	}
@@ -89,16 +98,18 @@ func stageMain() {
 		os.Exit(1)
 	}()
 	inside := os.NewFile(handover.FD, "handover")
-	defer inside.Close() // never reached: this keeps a finalizer from closing it before the exec
-	announce(inside)
+	defer inside.Close()                // never reached: this keeps a finalizer from closing it before the exec
+	pid, _ := os.Readlink("/proc/self") // as the supervisor sees it: /proc is still the host's
+	_, _ = fmt.Fprintln(inside, pid)    // it fails only if the supervisor has gone
+	continuePids(pid)
 	netns.Furnish(inside)
 	libcontainer.Init()
 }
 
-// announce tells the supervisor our pid as it sees it: /proc is still the host's.
-func announce(inside *os.File) {
-	pid, _ := os.Readlink("/proc/self") // [StagePid] refuses what is no number
-	_, _ = fmt.Fprintln(inside, pid)    // it fails only if the supervisor has gone
+// continuePids has the sandbox count its pids on from the host's. Each one inside
+// uses up one outside, so a pid file from an earlier start names no process of this one.
+func continuePids(from string) {
+	_ = os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(from), 0) // absent without CONFIG_CHECKPOINT_RESTORE
 }
 
 // StagePid returns the pid that the init will have, as soon as there is one:

@@ -23,9 +23,10 @@ func isGenerated(path string) bool {
 
 func (l *Layout) generated(user string) map[string]string {
 	field := strings.NewReplacer(":", "_", "\n", "_").Replace
+	// Whoever else owns a file shows as nobody.
 	return map[string]string{
-		"passwd":        fmt.Sprintf("%s:x:0:0::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", field(user), field(l.home)),
-		"group":         field(user) + ":x:0:\nnogroup:x:65534:\n",
+		"passwd":        fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", field(user), os.Geteuid(), os.Getegid(), field(l.home)),
+		"group":         fmt.Sprintf("%s:x:%d:\nnogroup:x:65534:\n", field(user), os.Getegid()),
 		"hostname":      Hostname + "\n",
 		"hosts":         "127.0.0.1 localhost " + Hostname + "\n::1 localhost\n",
 		"nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",

@@ -45,6 +45,7 @@ func (c *Confinement) apply() *Failure {
 		name string
 		run  func() error
 	}{
+		{"taking the user's ids", becameUser},
 		// The program shares our uid. This keeps it out of /proc/1: our memory, link and executable.
 		{"protecting the init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		{"checking the mounts", c.checkMounts},

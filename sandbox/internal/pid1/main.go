@@ -74,6 +74,9 @@ func run(link *os.File) {
 		for dec.Decode(&sig) == nil {
 			_ = program.Signal(sig)
 		}
+		if os.Getpid() == 1 {
+			os.Exit(0) // the kernel ends the rest, even if the program has stopped its parent
+		}
 		_ = program.Kill()
 	}()
 	time.AfterFunc(time.Second, Shed) // by when the server has had the processor for its own start
@@ -93,19 +96,28 @@ func spawn(cfg *Config) (*os.Process, error) {
 			return nil, err
 		}
 	}
-	pid, err := syscall.ForkExec(cfg.Path, cfg.Args, &syscall.ProcAttr{
-		Dir:   cfg.Dir,
-		Env:   cfg.Env,
-		Files: []uintptr{0, 1, 2},
-		// In a group of its own, the program's "kill 0" misses us.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+	start := spawnChild
+	if cfg.Confine != nil && cfg.Confine.Filter != nil {
+		start = spawnWithParent
+	}
+	pid, err := start(cfg)
 	if err != nil {
 		return nil, err
 	}
 	// The supervisor must see the program close these, so keep no copy.
 	_, _ = os.Stdin.Close(), os.Stdout.Close()
 	return os.FindProcess(pid)
+}
+
+// spawnChild is for runsc, and for a program that is not confined.
+func spawnChild(cfg *Config) (pid int, err error) {
+	return syscall.ForkExec(cfg.Path, cfg.Args, &syscall.ProcAttr{
+		Dir:   cfg.Dir,
+		Env:   cfg.Env,
+		Files: []uintptr{0, 1, 2},
+		// In a group of its own, the program's "kill 0" misses us.
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
+	})
 }
 
 // closeOnExec keeps all that we inherited, but for stdio, from the program.
