@@ -10,9 +10,6 @@ import (
 	"stockade/supervisor/internal/program"
 )
 
-// trustVariables name the files of a company's certificate authority.
-var trustVariables = []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"}
-
 // Variables is an environment by name.
 type Variables map[string]string
 
@@ -64,7 +61,7 @@ func (r *resolver) environment() Variables {
 	env := Variables{"PATH": program.SystemPath, "HOME": r.Account.Home, "USER": r.Account.Name, "LOGNAME": r.Account.Name}
 	for name, value := range r.Host {
 		locale := name == "LANG" || name == "LANGUAGE" || name == "TZ" || isLocaleCategory(name)
-		if locale || slices.Contains(trustVariables, name) || r.Settings.Backend == profiles.BackendNone {
+		if locale || slices.Contains(profiles.CertificateVariables(), name) || r.Settings.Backend == profiles.BackendNone {
 			env[name] = value
 		}
 	}

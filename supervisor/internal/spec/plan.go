@@ -119,7 +119,7 @@ func (r *resolver) narrow(plan *sandbox.Plan) {
 	plan.Named = slices.DeleteFunc(plan.Named, func(path string) bool { return barred(path, "its arguments") })
 	plan.Env = slices.DeleteFunc(plan.Env, func(variable string) bool {
 		name, paths, _ := strings.Cut(variable, "=")
-		return slices.Contains(trustVariables, name) &&
+		return slices.Contains(profiles.CertificateVariables(), name) &&
 			slices.ContainsFunc(filepath.SplitList(paths), func(path string) bool { return barred(path, name) })
 	})
 }

@@ -68,7 +68,7 @@ func Load(line *launcher.Line, prefix string) (Settings, error) {
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"} {
 		r.proxy(name, cmp.Or(r.env[name], r.env[strings.ToLower(name)]))
 	}
-	r.variables("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
+	r.variables(profiles.CertificateVariables()...)
 	switch line.Tool {
 	case launcher.UV:
 		r.uv()
