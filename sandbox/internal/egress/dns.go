@@ -79,40 +79,68 @@ func (g *Gateway) serveDNS() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if reply, err := g.names.answer(query[:n]); err == nil {
-			_, _ = g.sockets.DNS.WriteTo(reply, from) // a resolver asks again
+		reply, err := newReply(query[:n])
+		if err != nil {
+			continue
+		}
+		send := func() {
+			if packed, err := reply.Pack(); err == nil {
+				_, _ = g.sockets.DNS.WriteTo(packed, from) // a resolver asks again
+			}
+		}
+		if name := g.names.answer(reply); !g.mayLookUp(name, reply.Questions[0].Type) {
+			send()
+			continue
+		}
+		select {
+		case g.lookups <- struct{}{}:
+			g.workers.Go(func() {
+				defer func() { <-g.lookups }()
+				g.lookUp(reply)
+				send()
+			})
+		default: // it asks again
 		}
 	}
 }
 
-// answer gives any name an address, granted or not: only the connection that
-// follows tells the port, and so the exact grant that it would need.
-func (n *names) answer(query []byte) ([]byte, error) {
+// newReply returns an empty reply to a query's first question.
+func newReply(query []byte) (*dnsmessage.Message, error) {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil {
 		return nil, err
 	}
 	question, err := parser.Question()
-	if err != nil {
-		return nil, err
-	}
-	reply := dnsmessage.Message{
+	return &dnsmessage.Message{
 		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
 		Questions: []dnsmessage.Question{question},
-	}
-	switch name, ok := hostName(question.Name.String()); {
-	case !ok:
+	}, err
+}
+
+func addAnswer(reply *dnsmessage.Message, body dnsmessage.ResourceBody) {
+	header := dnsmessage.ResourceHeader{Name: reply.Questions[0].Name, Class: dnsmessage.ClassINET, TTL: 60}
+	reply.Answers = append(reply.Answers, dnsmessage.Resource{Header: header, Body: body})
+}
+
+// answer gives any name an address, granted or not: only the connection that
+// follows tells the port, and so the exact grant that it would need. It returns
+// the name, or "" if that is none or the sandbox's own.
+func (n *names) answer(reply *dnsmessage.Message) string {
+	question := reply.Questions[0]
+	name, ok := hostName(question.Name.String())
+	if !ok {
 		reply.RCode = dnsmessage.RCodeNameError
-	case question.Type == dnsmessage.TypeA:
-		address := [4]byte{127, 0, 0, 1} // RFC 6761, 6.3
-		if !strings.HasSuffix("."+name, "."+localhost) {
-			address = n.address(name)
-		}
-		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: 60},
-			Body:   &dnsmessage.AResource{A: address},
-		}}
+		return ""
 	}
-	return reply.Pack()
+	if strings.HasSuffix("."+name, "."+localhost) { // RFC 6761, 6.3
+		if question.Type == dnsmessage.TypeA {
+			addAnswer(reply, &dnsmessage.AResource{A: [4]byte{127, 0, 0, 1}})
+		}
+		return ""
+	}
+	if question.Type == dnsmessage.TypeA {
+		addAnswer(reply, &dnsmessage.AResource{A: n.address(name)})
+	}
+	return name
 }

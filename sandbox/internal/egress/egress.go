@@ -1,7 +1,7 @@
 // Package egress is a sandbox's only way to the network. It runs in the
 // supervisor, on sockets that were made inside.
 //
-// A stub resolver gives each name a stand-in address and looks nothing up. When
+// A stub resolver gives each name a stand-in address without a lookup. When
 // the program connects, the address that it dialled tells the name. Only if
 // that is granted does the gateway resolve it, and relay the bytes.
 package egress
@@ -79,6 +79,7 @@ type Gateway struct {
 	sockets *netns.Sockets
 	names   names
 	slots   chan struct{}
+	lookups chan struct{}
 	reports *rate.Limiter
 
 	readingRefusals sync.Mutex
@@ -93,6 +94,7 @@ func Serve(sockets *netns.Sockets, config Config) *Gateway {
 	g := &Gateway{
 		Config: config, sockets: sockets,
 		slots:   make(chan struct{}, maxConnections),
+		lookups: make(chan struct{}, maxLookups),
 		reports: rate.NewLimiter(reportsPerSecond, reportBurst),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())

@@ -65,8 +65,13 @@ func FuzzAnswer(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var n names
-		if reply, err := n.answer(query); err == nil && new(dnsmessage.Message).Unpack(reply) != nil {
-			t.Errorf("the reply %x does not parse", reply)
+		reply, err := newReply(query)
+		if err != nil {
+			return
+		}
+		n.answer(reply)
+		if packed, err := reply.Pack(); err == nil && new(dnsmessage.Message).Unpack(packed) != nil {
+			t.Errorf("the reply %x does not parse", packed)
 		}
 		for _, name := range n.list {
 			if strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
