@@ -131,7 +131,7 @@ func buildLayout(plan *Plan) (*layout.Layout, error) {
 		Program: plan.Program, Named: append(certificatePaths(plan.Env), plan.Named...), Read: plan.Read, Write: plan.Write,
 		Own:      slices.DeleteFunc(own, func(dir string) bool { return dir == "" }),
 		Packages: plan.Packages, HistoryDir: plan.HistoryDir, Self: self,
-		Skipped: plan.skipped,
+		Repository: plan.Repository, Skipped: plan.skipped,
 	}
 	for _, link := range plan.Links {
 		request.Links = append(request.Links, layout.Link(link))
@@ -147,7 +147,7 @@ func buildLayout(plan *Plan) (*layout.Layout, error) {
 func expect(mounts []*layout.Mount) []pid1.Mount {
 	var all []pid1.Mount
 	for _, m := range mounts {
-		want := pid1.Mount{Path: m.Path, ReadOnly: !m.Writable, Access: pid1.Read}
+		want := pid1.Mount{Path: m.Path, ReadOnly: !m.Writable, Access: pid1.Read, Pins: m.Pins}
 		if m.Source != "" {
 			stat := m.Info.Sys().(*syscall.Stat_t)
 			want.Dev, want.Inode = stat.Dev, stat.Ino

@@ -30,6 +30,9 @@ type Plan struct {
 	Named []string
 	// Read and Write are the user's grants.
 	Read, Write []string
+	// Repository, if set, is asked whether to show the git repository of a granted
+	// worktree or submodule, which lies outside the grant. Without it none is shown.
+	Repository func(path string, write bool) bool
 
 	Home        string // the user's HOME
 	PrivateHome string // the folder shown at Home, made if absent; empty for one in memory

@@ -136,7 +136,7 @@ func (l *launch) admit() error {
 		l.watch.alerted(warning)
 	}
 	l.plan = *l.spec.Plan
-	l.plan.Blocked, l.plan.Alert = l.watch.blocked, l.watch.alerted
+	l.plan.Blocked, l.plan.Alert, l.plan.Repository = l.watch.blocked, l.watch.alerted, l.mayShowRepository
 	return l.loadPolicy()
 }
 

@@ -35,6 +35,8 @@ func showPath(t *terminal, n supervisor.PathNote) {
 		t.printf("    %s\n", n.Grant)
 	case n.Needs != "":
 		t.say("    ", "Your administrator lets no server have %s.", tilde(n.Needs))
+	case n.Why == sandbox.WhyTooWide && n.Reason == sandbox.PathMounted:
+		t.say("    ", "That folder is too wide to propose. Move what the server works on into a folder of its own, and grant that with --write.")
 	case n.Why == sandbox.WhyTooWide:
 		t.say("    ", "Its folder is too wide to propose. Have the server work in a folder of its own (`cwd` in its host's entry), and grant that with --write.")
 	case n.Why != "" && n.Reason != sandbox.PathProtected:

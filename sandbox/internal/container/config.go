@@ -48,6 +48,13 @@ func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, 
 	}
 	for _, m := range mounts {
 		config.Mounts = append(config.Mounts, render(m, memory))
+		// A pin is empty, so it shows nothing even where a link has led it astray.
+		for _, dir := range m.Pins {
+			config.Mounts = append(config.Mounts, render(&layout.Mount{Path: dir, Kind: layout.Hidden, Writable: true}, 0))
+		}
+		if len(m.Pins) > 0 {
+			config.Mounts = append(config.Mounts, render(m, memory))
+		}
 	}
 	return config, nil
 }

@@ -17,9 +17,10 @@ import (
 // A builder adds to a layout, step by step.
 type builder struct {
 	*Layout
-	req     *Request
-	history history
-	grantOf map[string]string // by the path of its mount
+	req       *Request
+	history   history
+	grantOf   map[string]string // by the path of its mount
+	checkouts []checkout
 }
 
 // Build decides the layout. It creates nothing but stockade's own folders.
@@ -28,22 +29,24 @@ func Build(req *Request) (*Layout, error) {
 	if !filepath.IsAbs(req.Home) || home.Real == "/" {
 		return nil, fmt.Errorf("HOME is %q, and must be an absolute path below /", req.Home)
 	}
+	dir := files.Resolve("/", req.Dir)
 	b := &builder{
-		Layout:  &Layout{home: home.Real, mounts: map[string]*Mount{}, links: map[string]string{}},
+		Layout:  &Layout{Dir: dir.Real, home: home.Real, pins: map[string]bool{}, mounts: map[string]*Mount{}, links: map[string]string{}},
 		req:     req,
 		history: history{req.HistoryDir, map[string]bool{}},
 		grantOf: map[string]string{},
 	}
 	b.secrets = findSecrets(home.Real)
-	for _, dir := range req.Own {
-		b.own = append(b.own, files.Resolve("/", dir))
+	for _, path := range req.Own {
+		b.own = append(b.own, files.Resolve("/", path))
 	}
 	b.addLinks(home.Links)
 	b.addLinks(req.Links)
+	b.addLinks(dir.Links)
 	// Wider access comes first, so that each later step sees what is shown already.
 	for _, step := range []func() error{
-		b.addSystem, b.addHome, b.addGrants, b.addNamed, b.hideSecrets, b.hideOwn,
-		b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.pinFolders,
+		b.addSystem, b.addHome, b.findCheckouts, b.addGrants, b.addNamed, b.addRepositories,
+		b.hideSecrets, b.hideOwn, b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.pinFolders,
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -153,30 +156,9 @@ func (b *builder) addProgram() error {
 }
 
 func (b *builder) addWorkingFolder() error {
-	r := files.Resolve("/", b.req.Dir)
-	b.addLinks(r.Links)
-	b.Dir = r.Real
 	visible, _ := b.shows(b.Dir)
 	if !visible && b.mounts[b.Dir] == nil && b.Dir != "/" && b.Dir != "/etc" && !files.Within(b.Dir, "/proc") {
 		b.mounts[b.Dir] = &Mount{Path: b.Dir, Kind: Memory, Writable: true}
-	}
-	return nil
-}
-
-// pinFolders keeps a server from moving a mount aside, where the next start
-// would not look for it. A folder that is a mount point cannot be renamed.
-func (b *builder) pinFolders() error {
-	for _, m := range b.Mounts() {
-		for dir := filepath.Dir(m.Path); b.mounts[dir] == nil; dir = filepath.Dir(dir) {
-			if _, writable := b.shows(dir); !writable {
-				break
-			}
-			info, err := os.Lstat(dir)
-			if err != nil {
-				return err
-			}
-			b.bind(dir, info, true)
-		}
 	}
 	return nil
 }

@@ -31,16 +31,18 @@ func (h *history) has(folder string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (h *history) add(folder string) error {
-	known := h.has(folder)
-	h.now[folder] = true
+func (h *history) add(folder string) error { return h.record(folder, folder) }
+
+func (h *history) record(key, path string) error {
+	known := h.has(key)
+	h.now[key] = true
 	if known || h.dir == "" {
 		return nil
 	}
 	if err := os.MkdirAll(h.dir, 0o700); err != nil {
 		return err
 	}
-	if err := os.Symlink(folder, h.marker(folder)); !errors.Is(err, fs.ErrExist) {
+	if err := os.Symlink(path, h.marker(key)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
@@ -60,15 +62,29 @@ func History(dir string) ([]string, error) {
 	return folders, err
 }
 
+// covers reports whether a server could ever write to a real path.
+func (h *history) covers(path, home string) bool {
+	// A grant above HOME does not write to HOME itself.
+	for ; path != "/" && path != home; path = filepath.Dir(path) {
+		if h.has(path) {
+			return true
+		}
+	}
+	return false
+}
+
 // planted returns the first link of the route that a server could have made.
 func (h *history) planted(r files.Route, home string) (Link, bool) {
 	for _, link := range r.Links {
-		// A grant above HOME does not write to HOME itself.
-		for dir := filepath.Dir(link.Path); dir != "/" && dir != home; dir = filepath.Dir(dir) {
-			if h.has(dir) {
-				return link, true
-			}
+		if h.covers(filepath.Dir(link.Path), home) {
+			return link, true
 		}
 	}
 	return Link{}, false
 }
+
+// pair records that a .git file pointed to a folder while that was beyond doubt.
+// Its entry lists the file, so to [History] that counts as writable.
+func (h *history) pair(dotGit, folder string) error { return h.record(dotGit+"\x00"+folder, dotGit) }
+
+func (h *history) paired(dotGit, folder string) bool { return h.has(dotGit + "\x00" + folder) }

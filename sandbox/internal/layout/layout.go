@@ -25,6 +25,7 @@ type Request struct {
 	Packages, HistoryDir        string
 	Self                        string // our executable
 
+	Repository func(path string, write bool) bool
 	// Skipped is told of each path that is not shown or not protected, and why.
 	Skipped func(path, why string)
 }
@@ -50,9 +51,11 @@ type Mount struct {
 	Writable  bool
 	Granted   bool        // asked for, as opposed to part of every sandbox
 	RunsLater bool        // read-only, in a writable grant
+	Checkout  string      // the granted worktree or submodule whose repository this is part of
 	Database  bool        // a granted file that needs a journal beside it
 	Source    string      // Host, PrivateHome and Empty
 	Info      fs.FileInfo // of Source, or of what is Hidden
+	Pins      []string    // the folders in it that must not be renamed, each before those above it
 
 	content []byte // of Source, if a copy would do
 }
@@ -77,8 +80,9 @@ type Layout struct {
 
 	mounts    map[string]*Mount
 	links     map[string]string
-	nested    []string // the writable grants that the mount of another shows
-	byEntries []string // the folders that a grant shows entry by entry
+	pins      map[string]bool // the folders that cannot be renamed
+	nested    []string        // the writable grants that the mount of another shows
+	byEntries []string        // the folders that a grant shows entry by entry
 	// runLater is what the last scan found, by path.
 	runLater map[string]identity
 	cut      []string // the grants that the last scan could not finish

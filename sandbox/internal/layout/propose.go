@@ -22,6 +22,12 @@ func (l *Layout) Propose(path string, write bool) (grant, why string) {
 	if why := l.Withheld(path, write); why != "" {
 		return "", why
 	}
+	if m := l.cover(r.Real); m != nil && m.Checkout != "" {
+		if _, writable := l.shows(m.Checkout); writable {
+			return "", WhyRunLater // the records of other worktrees
+		}
+		return l.vet(m.Checkout, write)
+	}
 	project := l.Project()
 	if files.Within(r.Real, project) {
 		return l.vet(project, write)

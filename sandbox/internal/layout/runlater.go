@@ -48,7 +48,9 @@ func (l *Layout) scan() *scan {
 	// A grant may start in the middle of a pattern, as ~/.config or .git do.
 	above := map[string]bool{}
 	for _, m := range l.Mounts() {
-		if m.Granted && m.Writable && m.IsDir() {
+		if m.Checkout != "" && m.Writable {
+			s.matchGitDir(m.Path)
+		} else if m.Granted && m.Writable && m.IsDir() {
 			above[l.home], above[filepath.Dir(m.Path)], above[filepath.Dir(filepath.Dir(m.Path))] = true, true, true
 			s.walk(m.Path)
 		}
@@ -112,22 +114,17 @@ func (s *scan) matchEntry(dir, name string) {
 		return
 	}
 	if elsewhere, ok := GitDir(dir); ok {
-		for _, names := range s.patterns[name] {
-			if len(names) > 1 {
-				s.match(elsewhere, names[1:])
-			}
-		}
+		s.matchGitDir(elsewhere)
 	}
 }
 
-// GitDir reads where a .git file, such as a submodule's, says that the rest is.
-func GitDir(project string) (string, bool) {
-	text, _ := files.ReadRegular(files.NoFollow, filepath.Join(project, ".git"), unix.PathMax)
-	path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), "gitdir: ")
-	if !ok {
-		return "", false
+// matchGitDir takes a folder for a .git, whatever its name.
+func (s *scan) matchGitDir(dir string) {
+	for _, names := range s.patterns[".git"] {
+		if len(names) > 1 {
+			s.match(dir, names[1:])
+		}
 	}
-	return files.Resolve(project, path).Real, true
 }
 
 func (s *scan) match(path string, rest []string) {
@@ -197,11 +194,8 @@ func (b *builder) protectRunLater() error {
 	}
 	for _, path := range slices.Sorted(maps.Keys(s.found)) {
 		if id := s.found[path]; id.inode != 0 {
-			if err := b.freeze(id.real); err != nil {
+			if err := b.protect(id.real); err != nil {
 				return err
-			}
-			if m := b.mounts[id.real]; m != nil && m.Kind == Host && !m.Writable {
-				m.RunsLater = true
 			}
 		}
 	}
@@ -209,6 +203,15 @@ func (b *builder) protectRunLater() error {
 		return b.freeze(self.Real)
 	}
 	return nil
+}
+
+// protect freezes a real path that something outside obeys.
+func (b *builder) protect(path string) error {
+	err := b.freeze(path)
+	if m := b.mounts[path]; m.Is(Host) && !m.Writable {
+		m.RunsLater = true
+	}
+	return err
 }
 
 // HasWritableFolder reports whether [Layout.NewRunLater] can ever find anything.

@@ -63,7 +63,7 @@ func (c *Checker) checkErrors(w Work) (notes []Note) {
 // Node and Python quote the paths after a message. C, Go and Java put them before it.
 var (
 	pathsAfter  = lazyPattern(`^[ a-z,]*:? ['"]([^'"\n]+)['"](?: -> ['"]([^'"\n]+)['"])?`)
-	pathsBefore = lazyPattern(`(?:['"‘]([^'"’\n]+)['"’](?: to ['"‘]([^'"’\n]+)['"’])?|(?:(/[^\s:]+) )?([^\s'"]+))(?:: | \()(?:\w+ ){0,2}\w$`)
+	pathsBefore = lazyPattern(`(?:['"‘]([^'"’\n]+)['"’](?: to ['"‘]([^'"’\n]+)['"’])?|(?:(/[^\s:]+) )?([^\s'"]+))(?:; unable to remove target)?(?:: | \()(?:\w+ ){0,2}\w$`)
 )
 
 func lazyPattern(pattern string) func() *regexp.Regexp {
@@ -132,10 +132,12 @@ func protected(at layout.Location) Note {
 func (c *Checker) explainBusy(f failure) (notes []Note) {
 	for _, at := range f.paths {
 		switch {
+		case c.files.IsPinned(at.Path): // it holds what runs later
+			notes = append(notes, protected(at))
 		case at.Mount == nil || at.Mount.Path != at.Path:
 		case at.Mount.Granted:
 			notes = append(notes, c.mounted(at, filepath.Dir(at.Path), f.Work))
-		case at.Mount.Kind == layout.Host: // it runs later, or holds what does
+		case at.Mount.Kind == layout.Host:
 			notes = append(notes, protected(at))
 		}
 	}
@@ -144,6 +146,9 @@ func (c *Checker) explainBusy(f failure) (notes []Note) {
 
 // explainCrossDevice is for a rename from one mount to another.
 func (c *Checker) explainCrossDevice(f failure) []Note {
+	if len(f.paths) != 2 && len(f.Paths) == 2 { // Rust names none, and Go does not quote them
+		f.paths = []layout.Location{c.find(f.Paths[0]), c.find(f.Paths[1])}
+	}
 	if len(f.paths) != 2 || f.paths[0].Mount == f.paths[1].Mount || !f.paths[0].Shown && !f.paths[1].Shown {
 		return nil
 	}

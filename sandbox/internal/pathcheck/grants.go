@@ -3,6 +3,7 @@ package pathcheck
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"stockade/internal/files"
 	"stockade/sandbox/internal/layout"
@@ -12,10 +13,32 @@ import (
 // every file for deleted, and for a database without its write-ahead log.
 func (c *Checker) findFlaws() (notes []Note) {
 	for _, m := range c.grants {
-		if tree := filepath.Dir(m.Path); filepath.Base(m.Path) == ".git" && !c.files.Find(tree).Shown {
+		if tree := filepath.Dir(m.Path); filepath.Base(m.Path) == ".git" && m.Checkout == "" && !c.files.Find(tree).Shown {
 			notes = append(notes, c.note(NoWorkTree, m.Path, "", m.Writable))
 		} else if m.Database && c.files.Find(m.Path+"-wal").Mount.Is(layout.Empty) && usesWAL(m.Path) {
 			notes = append(notes, c.note(Database, m.Path, "", true))
+		}
+	}
+	return notes
+}
+
+// checkMainTrees is for work in the main work tree of a granted worktree. Git takes
+// that for a repository again once a checkout outside has replaced the hidden HEAD.
+func (c *Checker) checkMainTrees(w Work) (notes []Note) {
+	for _, m := range c.grants {
+		if m.Checkout == "" {
+			continue
+		}
+		head := c.files.Find(filepath.Join(m.Path, "HEAD"))
+		if now, err := os.Lstat(head.Path); !head.Mount.Is(layout.Hidden) || err != nil ||
+			os.SameFile(now, head.Mount.Info) && now.ModTime().Equal(head.Mount.Info.ModTime()) {
+			continue
+		}
+		if slices.ContainsFunc(slices.Concat(w.Paths, w.Words, []string{"."}), func(spelled string) bool {
+			at := c.find(spelled)
+			return !at.Shown && files.Within(at.Path, filepath.Dir(m.Path))
+		}) {
+			notes = append(notes, c.note(NoWorkTree, m.Path, "", m.Writable))
 		}
 	}
 	return notes

@@ -100,7 +100,7 @@ func (c *Checker) Check(w Work) []Note {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var notes []Note
-	for _, n := range slices.Concat(c.checkGrants(), c.checkNamed(w), c.checkErrors(w), c.checkSpaces(w.Since), c.checkWorkTrees()) {
+	for _, n := range slices.Concat(c.checkGrants(), c.checkMainTrees(w), c.checkNamed(w), c.checkErrors(w), c.checkSpaces(w.Since), c.checkWorkTrees()) {
 		// Named ones come first. A file that is not saved is hidden too.
 		if !slices.ContainsFunc(notes, func(old Note) bool {
 			sameCause := old.Reason == n.Reason || old.Reason == NotSaved && n.Reason == Hidden

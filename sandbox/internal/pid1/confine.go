@@ -1,15 +1,18 @@
 package pid1
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"unsafe"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"stockade/sandbox/internal/handover"
@@ -34,6 +37,7 @@ type Mount struct {
 	Dev, Inode uint64 // of the host's file, if it is one
 	ReadOnly   bool
 	Access     Access
+	Pins       []string // mount points that it covers
 }
 
 func (c *Confinement) apply() *Failure {
@@ -64,13 +68,40 @@ func (c *Confinement) apply() *Failure {
 // checkMounts closes the race between the supervisor's look at a path and its
 // mounting, in which another running server could swap a link in.
 func (c *Confinement) checkMounts() error {
+	table := sync.OnceValues(func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) })
 	for _, m := range c.Mounts {
-		if err := m.check(); err != nil {
+		if err := cmp.Or(m.check(), m.checkPins(table)); err != nil {
 			return fmt.Errorf("%q: %w", m.Path, err)
 		}
 	}
 	return nil
 }
+
+// checkPins reads the table of mounts, as no path leads to a covered one. The
+// mount that holds the pins must be of the same folder as the one that covers it.
+func (m Mount) checkPins(table func() ([]*mountinfo.Info, error)) error {
+	if len(m.Pins) == 0 {
+		return nil
+	}
+	mounts, err := table()
+	if err != nil {
+		return err
+	}
+	at := func(path string) (sources []string) { // the uppermost first
+		for _, mount := range slices.Backward(mounts) {
+			if mount.Mountpoint == path {
+				sources = append(sources, fmt.Sprint(mount.Major, mount.Minor, mount.Root))
+			}
+		}
+		return sources
+	}
+	if both := at(m.Path); len(both) < 2 || both[0] != both[1] || slices.ContainsFunc(m.Pins, func(pin string) bool { return at(pin) == nil }) {
+		return errChanged
+	}
+	return nil
+}
+
+var errChanged = errors.New("it changed while the sandbox was starting")
 
 func (m Mount) check() error {
 	fd, err := unix.Openat2(unix.AT_FDCWD, m.Path, &unix.OpenHow{
@@ -88,7 +119,7 @@ func (m Mount) check() error {
 	switch {
 	case file.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0,
 		m.Inode != 0 && (file.Ino != m.Inode || unix.Mkdev(file.Dev_major, file.Dev_minor) != m.Dev):
-		return errors.New("it changed while the sandbox was starting")
+		return errChanged
 	case m.ReadOnly && mount.Flags&unix.ST_RDONLY == 0:
 		return errors.New("it is not read-only")
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/moby/sys/mountinfo"
 )
 
 // A lost race cannot be staged on demand, so this hands the check what one would leave.
@@ -25,6 +27,21 @@ func TestAMountThatIsNotThePlannedOneIsRefused(t *testing.T) {
 	} {
 		if m.check() == nil {
 			t.Errorf("%s passes", name)
+		}
+	}
+}
+
+func TestAPinThatWentAstrayIsRefused(t *testing.T) {
+	grant, pin := &mountinfo.Info{Mountpoint: "/p", Root: "/p"}, &mountinfo.Info{Mountpoint: "/p/.git"}
+	for name, table := range map[string][]*mountinfo.Info{
+		"":                   {grant, pin, grant},
+		"elsewhere":          {grant, {Mountpoint: "/q"}, grant},
+		"in another folder":  {{Mountpoint: "/p", Root: "/q"}, pin, grant},
+		"under nothing else": {pin, grant},
+	} {
+		err := Mount{Path: "/p", Pins: []string{"/p/.git"}}.checkPins(func() ([]*mountinfo.Info, error) { return table, nil })
+		if (err == nil) != (name == "") {
+			t.Errorf("%q: %v", name, err)
 		}
 	}
 }
