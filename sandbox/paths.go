@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"stockade/sandbox/internal/layout"
@@ -50,6 +51,15 @@ func (p *Process) CheckPaths(w Work) []PathNote {
 		return nil
 	}
 	return pathNotes(p.paths.Check(pathcheck.Work(w)))
+}
+
+// OpenNamed opens, up to a number, the files that the texts name and that exist only
+// inside: in scratch space or the private HOME. Each has that path as its name.
+func (p *Process) OpenNamed(texts []string, most int) []*os.File {
+	if p.paths == nil {
+		return nil
+	}
+	return p.paths.OpenNamed(texts, most)
 }
 
 // FlawedGrants returns the grants that will mislead whatever the program does.

@@ -53,7 +53,7 @@ func (s *server) explain(f interpose.Finished) []string {
 	if said := s.stderr.take(); said != "" {
 		work.Output = append(slices.Clip(work.Output), said)
 	}
-	return append(s.launch.watch.tellModel(s.Sandbox.CheckPaths(work)), s.launch.missingCommand(work.Output)...)
+	return slices.Concat(s.launch.watch.tellModel(s.Sandbox.CheckPaths(work)), s.launch.missingCommand(work.Output), s.copyNamed(f.Texts))
 }
 
 // explainEnd takes a last look at a server that has ended.

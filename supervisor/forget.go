@@ -33,7 +33,7 @@ func (s *Store) Forget(name string, data bool) (kept []string, err error) {
 		if live := s.launches.Running(name); len(live) > 0 {
 			return nil, fmt.Errorf("%s is running as process %d: stop it in its host before deleting its HOME", name, live[0].PID)
 		}
-		for _, home := range homes {
+		for _, home := range append(homes, s.outputsDir(name)) {
 			if err := trees.Remove(home); err != nil {
 				return nil, err
 			}
