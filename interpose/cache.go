@@ -30,7 +30,7 @@ type ledgerVersion struct {
 func refresh(c *msgContext) error {
 	l := &c.ledger
 	current := func() bool {
-		return l.loaded && l.generation == c.Ledger.Generation() && time.Since(l.claimedAt) < claimRenewal
+		return l.loaded && l.generation == c.session.Ledger.Generation() && time.Since(l.claimedAt) < claimRenewal
 	}
 	if !l.loading.busy() && current() {
 		return nil
@@ -39,8 +39,8 @@ func refresh(c *msgContext) error {
 		if current() {
 			return nil
 		}
-		version := l.ledgerVersion
-		standing, err := waitFor(c, func() (Standing, error) { return version.load(c.Options, l.noClaims) })
+		version, o := l.ledgerVersion, c.session.Options
+		standing, err := waitFor(c, func() (Standing, error) { return version.load(o, l.noClaims) })
 		if l.loaded = err == nil; l.loaded {
 			l.ledgerVersion, l.unannounced, c.state = version, true, c.state.With(standing)
 		}

@@ -2,9 +2,6 @@ package interpose
 
 import (
 	"cmp"
-	"context"
-	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -35,15 +32,22 @@ type connection struct {
 	// id: their answers come as those to tasks/result.
 	deferred map[string]input.Ask
 
-	opening     raw.Object    // a legacy server's answer to initialize
-	initialized bool          // it has been told that the handshake is over
-	heard       bool          // it has answered the host
-	dead        *wire.Refusal // why it is gone
+	opening       raw.Object // a legacy server's answer to initialize
+	initialized   bool       // it has been told that the handshake is over
+	heard         bool       // it has answered the host
+	used          bool       // it has been called, and so may have state
+	probe         *request   // the server/discover that is all it has been sent
+	askedForRoots bool
+	dead          *wire.Refusal // why it is gone
+	asleep        bool          // there is no server; see newSleeping
+
+	lastUsed   time.Time
+	unfinished map[string]time.Time // its rounds and tasks, with their expiries
 }
 
-func newConnection(s *session, server Server) *connection {
+func newConnection(s *session, server Server, cat *catalog.Catalog) *connection {
 	conn := &connection{out: outbox.New(server), close: sync.OnceValue(server.Close), ended: make(chan struct{}),
-		catalog: catalog.New(s.Settings.Prefix), sent: map[wire.Key]*request{}, deferred: map[string]input.Ask{}}
+		catalog: cat, lastUsed: time.Now(), unfinished: map[string]time.Time{}, sent: map[wire.Key]*request{}, deferred: map[string]input.Ask{}}
 	conn.client = client.New(func(m *wire.Message) {
 		s.act(func(*msgContext) {
 			if m.Body.Get("cursor") == nil { // a further page buys no time: the server says how many there are
@@ -73,20 +77,48 @@ func (conn *connection) awaitEnd(s *session, server Server) {
 		return
 	}
 	why := server.Ended().withCode(wire.CodeRefused)
-	s.act(func(*msgContext) { conn.die(why) })
-	conn.reader.parkedDone.Wait() // answers that are still being judged count
+	var crashed bool
 	s.act(func(c *msgContext) {
-		for _, r := range s.open.byID {
-			if !s.Restart || r.conn == conn && r.listen == nil { // it is never sent again: it may have been done
-				refuse(c, r, why)
-			}
+		// Some servers exit on server/discover. Their hosts start them again, and so do we.
+		probed := conn.probe != nil && conn.probe.atServer() && conn == s.current
+		if crashed = conn == s.current; s.Restart || probed {
+			retire(c, conn, why)
 		}
-		for _, q := range s.asked {
-			if s.Restart && q.conn == conn {
-				withdraw(c, q)
-			}
+		if conn.die(why); probed {
+			c.conn = conn
+			keep(c, conn.probe, conn.probe.Method, wire.Error(nil, wire.CodeNoMethod, "Method not found", nil))
 		}
 	})
+	conn.reader.parkedDone.Wait() // answers that are still being judged count
+	s.act(func(c *msgContext) { conn.failRequests(c) })
+	if crashed {
+		go s.act(comeBack)
+	}
+}
+
+// failRequests sends none of them again: each may have been done.
+func (conn *connection) failRequests(c *msgContext) {
+	final := conn == c.current
+	for _, r := range c.open.all() {
+		why := *conn.dead
+		if !final && r.atServer() && !r.describes {
+			why.Message += " It is unknown whether this request took effect. It was not sent again."
+		}
+		if final || r.conn == conn && r.listen == nil {
+			refuse(c, r, &why)
+		}
+	}
+	for _, q := range c.asked {
+		if !final && q.conn == conn {
+			withdraw(c, q)
+		}
+	}
+	if final && conn.heard { // a host that has had no answer yet is told the cause until it gives up
+		select {
+		case c.over <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // hostID is the id under which the host sees a request of the server's.
@@ -111,78 +143,10 @@ func (conn *connection) completeHandshake(m *wire.Message) {
 	}
 }
 
-// connect gives a request of the host's a live connection. If the server has
-// ended and may restart, the requests that need it share one start.
-func connect(c *msgContext, r *request) (err error) {
-	if c.current.dead != nil && c.Restart {
-		err = c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
-			if c.current.dead != nil && !r.done {
-				reconnect(ctx, c)
-			}
-			return nil
-		})
-		err = cmp.Or(err, awaitInitialize(c, maxHandshake))
-	}
-	if c.conn, r.conn = c.current, c.current; err == nil && c.conn.dead != nil {
+// connect gives a request of the host's the connection that is current.
+func connect(c *msgContext, r *request) error {
+	if c.Options, c.conn, r.conn = c.session.Options, c.current, c.current; c.conn.dead != nil {
 		return c.conn.dead
 	}
-	return err
-}
-
-// reconnect starts the server again, and tells it what the host told the last
-// one. Its catalog is empty, so each descriptor is listed and checked afresh.
-func reconnect(ctx context.Context, c *msgContext) {
-	var server Server
-	old := c.current
-	c.wait(func() {
-		_ = old.close()
-		server = orFailure(c.start())
-	})
-	conn := newConnection(c.session, server)
-	conn.idPrefix = client.NewID().Text()
-	c.conn, c.current = conn, conn
-	if err := resume(ctx, c); err != nil {
-		conn.die(refusalOf(err).WithCode(wire.CodeRefused))
-		c.wait(func() { _ = conn.close() })
-	}
-}
-
-func resume(ctx context.Context, c *msgContext) error {
-	for r := range c.open.listens {
-		r.conn, r.Body = c.conn, raw.Object{raw.Field("notifications", r.listen.wanted.Value()), raw.Field("_meta", r.meta.Value())}
-		send(c, r)
-	}
-	if c.link.era != legacy || c.link.revision == "" {
-		return nil
-	}
-	hello := slices.Clone(c.link.hello)
-	hello.Set("protocolVersion", raw.String(c.link.revision))
-	opening, err := waitFor(c, func() (raw.Object, error) { return c.conn.client.Call(ctx, "initialize", hello) })
-	if err != nil {
-		return err
-	}
-	if !opening.Get("protocolVersion").Is(c.link.revision) {
-		return wire.Refuse("unsupported_version", "The server has restarted with another revision of the protocol. Ask the user to reconnect it.")
-	}
-	c.conn.opening = opening
-	c.conn.completeHandshake(nil)
-	for _, m := range c.link.settled { // nobody waits for the answers
-		c.conn.out.Add(wire.Request(client.NewID(), m.Method, m.Body).Line(), c.from)
-	}
 	return nil
-}
-
-// A failedStart stands in for a server that did not start, as one that has ended.
-type failedStart struct{ error }
-
-func (failedStart) Read([]byte) (int, error)  { return 0, io.EOF }
-func (failedStart) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
-func (failedStart) Close() error              { return nil }
-func (f failedStart) Ended() Refusal          { return Refusal{"start_failed", f.Error()} }
-
-func orFailure(server Server, err error) Server {
-	if err != nil {
-		return failedStart{err}
-	}
-	return server
 }

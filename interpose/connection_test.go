@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+
+	"stockade/interpose/internal/raw"
 )
 
 // restarting is an Upstream of fakes, each of which it hands to the test.
@@ -79,11 +81,16 @@ func TestALegacySessionGoesOnOverASecondConnection(t *testing.T) {
 	if slices.Sort(replayed); !slices.Equal(replayed, []string{`{"level":"debug"}`, `{"uri":"a:kept"}`}) {
 		t.Fatalf("the new server was told %s", replayed)
 	}
+	r.server.answer(r.server.next(), "{}") // the ping, by which it would have asked for roots
+	var blocks int
 	for _, n := range []string{"1", "2"} { // and not the call that was in flight
 		request := r.server.next()
 		r.want(request, n, "params", "arguments", "n")
 		r.server.answer(request, said)
-		r.want(r.nextAnswer(), said, "result")
+		blocks += len(r.nextAnswer().Get("result", "content").Items())
+	}
+	if own := len(raw.Value(said).Get("content").Items()); blocks != 2*own+1 {
+		t.Errorf("the model was told %d times that the server's state is gone", blocks-2*own)
 	}
 	r.refused(r.own("tools/call", `"name":"echo"`), "pin_changed")
 
@@ -114,7 +121,7 @@ func TestAModernSessionKeepsItsListenAndOutlivesAFailedStart(t *testing.T) {
 	r.server.notify("notifications/resources/updated", subscription+`,"uri":"a:b"`)
 	r.want(r.host.next(), `"a:b"`, "params", "uri")
 	r.server.answer(r.server.next(), said)
-	r.want(r.host.next(), said, "result")
+	r.want(r.host.next(), "", "result", "isError")
 }
 
 func TestAServerMayNotComeBackInAnotherRevision(t *testing.T) {

@@ -14,13 +14,14 @@ const maxHeld = 25 * time.Second
 // except inside wait, compute and unlocked, after which any state may be different.
 type msgContext struct {
 	*session
-	conn    *connection // that the message came from, or is for
-	reader  *reader     // nil if no message caused this
-	from    wire.Side
-	batch   *batch
-	size    int
-	parked  bool // another goroutine has become the reader
-	suspect bool // the message holds data that looks like an attack
+	*Options             // the session's when it came, which need no lock
+	conn     *connection // that the message came from, or is for
+	reader   *reader     // nil if no message caused this
+	from     wire.Side
+	batch    *batch
+	size     int
+	parked   bool // another goroutine has become the reader
+	suspect  bool // the message holds data that looks like an attack
 }
 
 // wait lets later messages go on meanwhile. Whatever it runs must have a deadline.

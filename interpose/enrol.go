@@ -37,7 +37,7 @@ func enrol(ctx context.Context, c *msgContext, r *request) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	copies := make(chan [][]*catalog.Entry, 1)
-	go func(meta raw.Object) { copies <- viewCopies(ctx, c.session, meta) }(r.meta)
+	go func(o *Options, meta raw.Object) { copies <- viewCopies(ctx, c.session, o, meta) }(c.Options, r.meta)
 
 	// A modern list would fix the server's era, which server/discover must not.
 	live := r.Method != "server/discover"
@@ -99,7 +99,7 @@ func viewLive(ctx context.Context, c *msgContext, r *request) (view []*catalog.E
 //
 // A copy that fails is left out. Some servers cannot run twice, and whatever
 // only that view has is then held when it turns up. It needs no lock.
-func viewCopies(ctx context.Context, s *session, hostMeta raw.Object) (views [][]*catalog.Entry) {
+func viewCopies(ctx context.Context, s *session, o *Options, hostMeta raw.Object) (views [][]*catalog.Entry) {
 	ctx, cancel := context.WithTimeout(ctx, copyPatience)
 	defer cancel()
 	// A host that has left is owed its answers, not a longer wait.
@@ -109,35 +109,36 @@ func viewCopies(ctx context.Context, s *session, hostMeta raw.Object) (views [][
 		group.Go(func() {
 			ctx, stop := context.WithCancel(ctx)
 			defer stop()
-			server, err := s.Another(ctx)
+			server, err := o.Another(ctx)
 			if err == nil {
 				err = look(client.Dial(ctx, server))
 				_ = server.Close()
 			}
 			if err != nil {
-				s.Log(Event{Verdict: Noted, Reason: "enrolment_partial", Message: "One way to open the server gave no list: " + err.Error()})
+				o.Log(Event{Verdict: Noted, Reason: "enrolment_partial", Message: "One way to open the server gave no list: " + err.Error()})
 			}
 		})
 	}
 	see := func(call client.Caller, opening raw.Object) error {
-		view, err := catalog.New(s.Settings.Prefix).View(ctx, call, opening)
+		view, err := catalog.New(o.Settings.Prefix).View(ctx, call, opening)
 		if err == nil {
 			s.act(func(*msgContext) { views = append(views, view) })
 		}
 		return err
 	}
 
-	all := []raw.Value{raw.Empty, narrow(s.Options, input.Everything())}
+	accepting := link{settings: &o.Settings}
+	all := []raw.Value{raw.Empty, narrow(o, input.Everything())}
 	discovery, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	if s.link.accepts(ModernRevision) {
+	if accepting.accepts(ModernRevision) {
 		metas := []raw.Object{client.Meta(all[0]), client.Meta(all[1])}
 		if hostMeta != nil {
 			metas = append(metas, hostMeta)
 		}
 		visit(&others, func(c *client.Client) error { return viewModern(discovery, ctx, c, metas, see) })
 	}
-	if revisions := s.link.accepted(legacy); len(revisions) > 0 {
+	if revisions := accepting.accepted(legacy); len(revisions) > 0 {
 		for _, capabilities := range all {
 			visit(&legacies, func(c *client.Client) error {
 				opening, err := c.Initialize(ctx, revisions[0], capabilities)

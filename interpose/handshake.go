@@ -20,6 +20,11 @@ func awaitLink(c *msgContext, r *request) error {
 	if r.Method == "ping" && c.batch == nil {
 		return nil
 	}
+	if c.link.restart.busy() {
+		if err := c.inOrder(&c.link.restart, maxHandshake, func(context.Context) error { return nil }); err != nil {
+			return err
+		}
+	}
 	return awaitHandshake(c, maxHandshake)
 }
 
@@ -114,7 +119,7 @@ func keepParams(_ *msgContext, r *request) error {
 func keepForReplay(c *msgContext, r *request, _ *raw.Object) error {
 	if uri := r.kept.Get("uri").Text(); r.Method == "resources/unsubscribe" {
 		delete(c.link.settled, uri)
-	} else if c.Restart {
+	} else if len(c.link.settled) < maxOpen {
 		c.link.settled[uri] = wire.Request(nil, r.Method, r.kept.Object())
 	}
 	return nil

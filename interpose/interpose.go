@@ -30,12 +30,20 @@ func Run(ctx context.Context, host io.ReadWriter, server Server, options Options
 	return newSession(&options).run(ctx, host, server, options.Another)
 }
 
-// RunUpstream is [Run] with a server that it starts itself.
+// RunUpstream is [Run] with a server that it starts itself: at once or, if that
+// is lazy and has a snapshot, at the first request that needs it.
 func RunUpstream(ctx context.Context, host io.ReadWriter, upstream Upstream, options Options) error {
 	if options.Another == nil {
 		options.Another = upstream.Start
 	}
-	return newSession(&options).run(ctx, host, orFailure(upstream.Start(ctx)), upstream.Start)
+	var first Server
+	if options.Snapshot == nil || options.Settings.Start != profiles.StartLazy {
+		var err error
+		if first, err = upstream.Start(ctx); err != nil {
+			first = failedStart{err}
+		}
+	}
+	return newSession(&options).run(ctx, host, first, upstream.Start)
 }
 
 // An Upstream is where a session's servers come from.
@@ -44,6 +52,11 @@ type Upstream interface {
 	// does. An error's text reaches the model.
 	Start(ctx context.Context) (Server, error)
 }
+
+// A StartError is an error of [Upstream.Start] or [Options.Reload] with a reason of its own.
+type StartError Refusal
+
+func (e *StartError) Error() string { return e.Message }
 
 // Options are what the filter needs from its supervisor.
 type Options struct {
@@ -65,6 +78,13 @@ type Options struct {
 	// server had fail, and the next one starts another: from the Upstream, or
 	// under Run by Another. Any backoff is theirs.
 	Restart bool
+	// Reload, if set, is called before each later start, and returns the options
+	// from then on, or nil if they are the same. Its error's text reaches the model.
+	Reload func(context.Context) (*Options, error)
+	// Restarts delivers a person's orders to restart, each with room for its outcome.
+	Restarts <-chan chan<- error
+	// Snapshot, if set, answers handshakes and lists while no server runs. It needs Restart.
+	Snapshot Snapshot
 	// Visible returns the parts of a host folder that the server can see: the
 	// folder itself, grants inside it, or nothing.
 	Visible func(folder string) []string

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -31,7 +32,13 @@ type link struct {
 	settings  *profiles.Settings
 	era       era
 	revision  string   // empty while initialize is open
-	handshake fifoLock // held by an open initialize, and while a server restarts
+	handshake fifoLock // held by an open initialize, and while a server starts
+	restart   fifoLock // held while a restart waits for the calls in flight
+
+	failed       error // why the latest start did, if it did
+	failedAt     time.Time
+	stateLost    bool                // the model has yet to hear that a server is gone
+	fromSnapshot map[string]*request // by method: what to ask again of a server that wakes
 
 	// Of a legacy link.
 	hello   raw.Object               // the params of initialize, as a server gets them

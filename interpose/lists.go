@@ -19,12 +19,17 @@ func listHandler(kind Kind) handler {
 			if err := ensureEnrolled(c, r); err != nil && client.Answered(err) == nil {
 				return err
 			}
-			r.epoch, r.kept = c.conn.catalog.List(kind).Epoch, bytes.Clone(r.Body.Get("cursor"))
-			return nil
+			r.epoch = c.conn.catalog.List(kind).Epoch
+			return keepCursor(c, r)
 		},
 		onResult: func(c *msgContext, r *request, res *raw.Object) error {
 			return screenPage(c, r, res, c.conn.catalog.List(kind))
 		}}
+}
+
+func keepCursor(_ *msgContext, r *request) error {
+	r.kept = bytes.Clone(r.Body.Get("cursor"))
+	return nil
 }
 
 // screenPage leaves in a page only what is approved, under its public name.
@@ -41,6 +46,9 @@ func screenPage(c *msgContext, r *request, res *raw.Object, list *catalog.List) 
 	if err != nil {
 		return err
 	}
+	if whole, ok := pages.Whole(); ok && !next.IsString() {
+		keepList(c, r, list, whole)
+	}
 	if err := record(c, entries); err != nil {
 		return err
 	}
@@ -56,7 +64,7 @@ func screenPage(c *msgContext, r *request, res *raw.Object, list *catalog.List) 
 		}
 	}
 	res.Set(list.Member, raw.Array(shown...))
-	c.shown[list.Kind].fingerprint = list.Fingerprint(c.state.Withheld)
+	c.shown[list.Kind].fingerprint, c.shown[list.Kind].request = list.Fingerprint(c.state.Withheld), r.template()
 	return nil
 }
 
@@ -72,6 +80,7 @@ func relist(c *msgContext, r *request, list *catalog.List, needless func() bool)
 			epoch = list.Epoch
 			if c.wait(func() { entries, err = list.Fetch(ctx, c.conn.client.With(r.meta)) }); err == nil {
 				list.Store(entries, epoch, true)
+				keepList(c, r, list, entries)
 				c.ledger.unannounced = true // so that the host hears of any difference
 				err = record(c, entries)
 			}
@@ -125,8 +134,9 @@ func storeVerdicts(c *msgContext, entries []*catalog.Entry) error {
 
 // A shownList is what the host knows of one list.
 type shownList struct {
-	fingerprint uint64 // 0 before it has listed
-	changed     bool   // it is due a list_changed
+	fingerprint uint64   // 0 before it has listed
+	request     *request // like the host's latest
+	changed     bool     // it is due a list_changed
 }
 
 // announce tells the host of the lists that have changed for it.
@@ -141,7 +151,7 @@ func announce(c *msgContext) {
 	}
 	for _, list := range cat.Lists {
 		shown := c.shown[list.Kind]
-		if due && len(list.Live) > 0 {
+		if due && list.Live != nil {
 			now := list.Fingerprint(c.state.Withheld)
 			shown.changed, shown.fingerprint = shown.changed || shown.fingerprint != 0 && shown.fingerprint != now, now
 			for _, e := range list.Live {

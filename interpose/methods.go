@@ -29,7 +29,7 @@ var handlers = map[string]handler{
 	"tools/list":               listHandler(KindTool),
 	"prompts/list":             listHandler(KindPrompt),
 	"resources/templates/list": listHandler(KindTemplate),
-	"resources/list":           {eras: either, onResult: screenResources, describes: true, cacheable: true},
+	"resources/list":           {eras: either, onRequest: keepCursor, onResult: screenResources, describes: true, cacheable: true},
 
 	"tools/call":          {eras: either, onRequest: callTool, onResult: toolCalled, usesContent: true},
 	"prompts/get":         {eras: either, onRequest: getPrompt, onResult: releaseContent, usesContent: true},

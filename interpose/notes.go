@@ -15,6 +15,10 @@ func notesOn(c *msgContext, r *request, said raw.Value, failed bool) (notes []st
 	if c.Blocked != nil {
 		notes = blockedNote(c, c.Blocked(r.arrived), failed)
 	}
+	if c.link.stateLost && c.conn == c.current && r.usesContent {
+		c.link.stateLost = false
+		notes = append(notes, fmt.Sprintf("stockade: Server %q was started anew since you last used it. What it held in memory, such as sessions or open pages, is gone.", c.Settings.Name))
+	}
 	if c.Explain != nil {
 		f := Finished{Since: r.arrived, Texts: textsOf(said), Failed: failed}
 		if r.Method == "tools/call" {

@@ -46,7 +46,7 @@ func serverRequest(c *msgContext, m *wire.Message) {
 		c.batch.reply(c, c.conn.out, why.Answer(q.id))
 		return
 	}
-	c.asked[wire.KeyOf(q.hostID)] = q
+	c.asked[wire.KeyOf(q.hostID)], c.conn.askedForRoots = q, c.conn.askedForRoots || m.Method == input.Roots
 	q.batch.hold()
 	switch answer, err := screenQuestion(c, q, m); {
 	case err != nil:

@@ -49,6 +49,7 @@ func (r *reader) run() {
 		r.rest[0], r.rest = wire.Frame{}, r.rest[1:]
 		c := &msgContext{session: r.s, conn: r.conn, reader: r, from: r.from, batch: r.batch, size: len(frame.Line)}
 		c.mu.Lock()
+		c.Options = r.s.Options
 		r.handle(c, frame)
 		c.batch.release(c)
 		if c.parked {
@@ -73,7 +74,7 @@ func (r *reader) park(c *msgContext) {
 
 // passSlowWork parks a message that has been in compute for long.
 func (r *reader) passSlowWork() {
-	if r.computing != nil && time.Since(r.since) > tick/2 {
+	if r != nil && r.computing != nil && time.Since(r.since) > tick/2 {
 		r.park(r.computing)
 	}
 }

@@ -2,12 +2,13 @@ package interpose
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"time"
 
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
-
 
 const maxOpen = 8192
 
@@ -19,6 +20,8 @@ type openRequests struct {
 
 // idle reports whether no request awaits an answer. A listen awaits none.
 func (o *openRequests) idle() bool { return len(o.byID) == len(o.listens) }
+
+func (o *openRequests) all() []*request { return slices.Collect(maps.Values(o.byID)) }
 
 // A request is one of the host's, and what has been learnt about it.
 type request struct {
@@ -38,10 +41,18 @@ type request struct {
 	kept         raw.Value  // what is needed of the params when the answer comes
 	epoch        int        // of the list that it asks for, or that its target is in
 
+	standIn *wire.Message // its answer, if no server is running to give one
+	ours    bool          // it is a template
+
 	call   call
 	round  round
 	task   taskRef
 	listen *subscription
+}
+
+// template returns what it takes to make the same request again ourselves.
+func (r *request) template() *request {
+	return &request{Message: wire.Request(nil, r.Method, nil), handler: handler{describes: true}, modern: r.modern, meta: r.meta, capabilities: r.capabilities, ours: true}
 }
 
 // atServer reports whether the server has the request, and has not answered it.
@@ -54,6 +65,7 @@ var requestChecks = []func(*msgContext, *request) error{
 	connect,
 	checkEra,
 	narrowCapabilities,
+	wakeFor,
 	handleRequest,
 	openState,
 }
@@ -64,6 +76,7 @@ var resultChecks = []func(*msgContext, *request, *raw.Object) error{
 	checkShape,
 	handleResult,
 	sealState,
+	trackUnfinished,
 	screenAddresses,
 	limitCaching,
 }
@@ -112,6 +125,8 @@ func hostRequest(c *msgContext, m *wire.Message) {
 	if err := forward(c, r); err != nil || r.done {
 		uncount(c, r)
 		refuse(c, r, err)
+	} else if r.conn.asleep {
+		answerAsleep(c, r)
 	}
 }
 
@@ -141,8 +156,15 @@ func forward(c *msgContext, r *request) error {
 }
 
 func send(c *msgContext, r *request) {
-	r.conn.sent[r.sentAs], c.shutdown.progress = r, time.Now()
-	r.conn.out.Add(r.Line(), c.from)
+	conn := r.conn
+	conn.sent[r.sentAs], c.shutdown.progress = r, time.Now()
+	if conn.probe = nil; r.Method == "server/discover" && c.link.era == undecided {
+		conn.probe = r
+	}
+	if r.Method != "ping" {
+		conn.lastUsed, conn.used = c.shutdown.progress, conn.used || r.usesContent
+	}
+	conn.out.Add(r.Line(), c.from)
 	if c.Settings.SamplingURL == "" { // or we may have to retry it ourselves
 		*r.Message = *wire.Request(r.ID, r.Method, nil)
 	}
@@ -159,6 +181,9 @@ func serverAnswer(c *msgContext, id raw.Value, m *wire.Message, err error) {
 	}
 	c.conn.heard = true
 	delete(c.conn.sent, r.sentAs) // a second answer now matches nothing
+	if err == nil {
+		keepAnswer(c, r, m)
+	}
 	switch {
 	case err != nil:
 	case keepListening(c, r, m):

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/outbox"
 	"stockade/interpose/internal/wire"
@@ -18,15 +19,16 @@ const tick = 200 * time.Millisecond
 
 // A session is all that belongs to one host. It can outlive a connection.
 type session struct {
-	*Options
 	ctx      context.Context // ends with the session
 	hostOpen context.Context // ends when the host has closed its end
 	toHost   *outbox.Outbox
 	fromHost *reader
 	start    func() (Server, error)
+	over     chan struct{} // gets a value when the server has ended for good
 
 	// mu guards the rest, and every connection. See msgContext.
 	mu       sync.Mutex
+	*Options // replaced, never changed
 	link     link
 	current  *connection
 	ledger   ledgerCache
@@ -41,13 +43,13 @@ type session struct {
 }
 
 func newSession(o *Options) *session {
-	return &session{Options: o, link: link{settings: &o.Settings}, state: decide.State{Settings: &o.Settings, Principal: o.Principal},
+	return &session{Options: o, over: make(chan struct{}, 1), link: link{settings: &o.Settings, fromSnapshot: map[string]*request{}}, state: decide.State{Settings: &o.Settings, Principal: o.Principal},
 		open:  openRequests{map[wire.Key]*request{}, map[wire.Key]*request{}, map[*request]bool{}},
 		asked: map[wire.Key]*question{}, batches: map[*batch]bool{}, shown: map[Kind]*shownList{KindTool: {}, KindPrompt: {}, KindTemplate: {}},
 		shutdown: shutdown{requestFinished: make(chan struct{}, 1)}, limits: newLimits(), log: newLogger(o)}
 }
 
-// run serves a host, with a server that has been started.
+// run serves a host, with a server that has been started, or else asleep.
 func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, again func(context.Context) (Server, error)) error {
 	var end, hangUp context.CancelFunc
 	s.ctx, end = context.WithCancel(ctx)
@@ -57,14 +59,23 @@ func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, aga
 	s.toHost, s.start = outbox.New(host), func() (Server, error) { return again(ctx) }
 	s.mu.Lock()
 	renewTrust(s)
-	conn := newConnection(s, first)
-	s.current, s.fromHost = conn, startReader(s, nil, host, wire.Host, fromHost)
+	if cat := catalog.New(s.Settings.Prefix); first != nil {
+		s.current = newConnection(s, first, cat)
+	} else {
+		s.current = newSleeping(cat, nil)
+	}
+	s.fromHost = startReader(s, nil, host, wire.Host, fromHost)
+	hungUp := s.HungUp
+	go s.obeyRestarts(s.Restarts)
 	s.mu.Unlock()
 	go s.watch()
 
-	// A host that has had no answer yet is told the cause until it gives up.
-	if !s.awaitHost(conn.ended) && (s.Restart || !locked(s, func() bool { return conn.heard })) {
-		s.awaitHost(nil)
+	select {
+	case <-s.over:
+	case <-s.fromHost.eof:
+	case <-hungUp:
+	case <-s.toHost.Broken():
+	case <-ctx.Done():
 	}
 	hangUp()
 	err := stopServer(s)
@@ -92,6 +103,7 @@ func (s *session) watch() {
 		s.act(func(c *msgContext) {
 			s.fromHost.passSlowWork()
 			s.current.reader.passSlowWork()
+			stopIfIdle(c)
 			renewTrust(s)
 			_ = refresh(c) // the next request reports it
 			announce(c)
@@ -107,7 +119,7 @@ func (s *session) watch() {
 func (s *session) act(do func(*msgContext)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	do(&msgContext{session: s, conn: s.current})
+	do(&msgContext{session: s, Options: s.Options, conn: s.current})
 }
 
 func locked[T any](s *session, get func() T) T {

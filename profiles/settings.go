@@ -28,6 +28,11 @@ type Settings struct {
 	Backend        Backend
 	InstallScripts bool
 
+	Start      Start
+	Restart    bool
+	IdleStop   time.Duration // 0 for never
+	KeepsState bool
+
 	FirstUse    FirstUse
 	AutoApprove AutoApprove
 	AllowTool   Globs // empty means all
@@ -95,6 +100,15 @@ const (
 	BackendNative Backend = "native"
 	BackendGVisor Backend = "gvisor"
 	BackendNone   Backend = "none"
+)
+
+// Start says when a server is started.
+type Start string
+
+// The values of --start.
+const (
+	StartEager Start = "eager"
+	StartLazy  Start = "lazy"
 )
 
 // FirstUse says what becomes of the descriptors of a server never seen before.

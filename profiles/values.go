@@ -106,6 +106,15 @@ func duration(most time.Duration) func(string) (time.Duration, error) {
 	}
 }
 
+func orOff[T any](parse func(string) (T, error)) func(string) (T, error) {
+	return func(s string) (off T, _ error) {
+		if strings.EqualFold(s, "off") {
+			return off, nil
+		}
+		return parse(s)
+	}
+}
+
 // variableName never quotes the value in its error: that may be a secret.
 func variableName(s string) (string, error) {
 	name, _, _ := strings.Cut(s, "=")

@@ -54,6 +54,15 @@ var vocabulary = sync.OnceValue(func() []Setting {
 		{Name: "install-scripts", Default: "false", Help: "run a fetched package's install scripts, sandboxed",
 			field: one(onOff, func(s *Settings) *bool { return &s.InstallScripts })},
 
+		{Name: "start", Arg: "eager|lazy", Default: "eager", Help: "start it with its host, or at the first request that needs it",
+			field: one(choice(StartEager, StartLazy), func(s *Settings) *Start { return &s.Start })},
+		{Name: "restart", Default: "false", Help: "start it again after a crash, as a lazy one always is",
+			field: one(onOff, func(s *Settings) *bool { return &s.Restart })},
+		{Name: "idle-stop", Arg: "DURATION|off", Default: "off", Help: "stop it after so long without work, until it is needed again",
+			field: one(orOff(duration(24*time.Hour)), func(s *Settings) *time.Duration { return &s.IdleStop })},
+		{Name: "keeps-state", Default: "false", Help: "never stop it for being idle, as it keeps state in memory",
+			field: one(onOff, func(s *Settings) *bool { return &s.KeepsState })},
+
 		{Name: "first-use", Arg: "trust|review|signed", Default: "trust", Help: "pin what it offers at first sight, hold it all, or take only what is signed",
 			field: one(choice(FirstUseTrust, FirstUseReview, FirstUseSigned), func(s *Settings) *FirstUse { return &s.FirstUse })},
 		{Name: "auto-approve", Arg: "none|new|all", Default: "none", Help: "approve later descriptors without a review",

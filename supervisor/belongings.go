@@ -41,7 +41,7 @@ func (s *Store) Belongings() []Belonging {
 		{s.account.State, "homes/* principals/*/*", ServerData},
 		{s.account.State, "backups", Backups},
 		{s.account.State, "audit", AuditLog},
-		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks outputs sandboxes wrapped written", Records},
+		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks outputs sandboxes snapshots wrapped written", Records},
 		{s.account.Config, "servers", ""},
 		{s.account.Config, "config.toml servers/*.toml", Preference},
 	}

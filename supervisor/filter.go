@@ -3,13 +3,14 @@ package supervisor
 import (
 	"context"
 	"sync"
+	"time"
 
 	"stockade/interpose"
 )
 
-// filter returns the options for filtering this copy. Call wait before closing the launch.
-func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func()) {
-	l := s.launch
+// filter returns the options for filtering the copy that is current, which may
+// be none. Call wait before closing the launch.
+func (l *launch) filter(ctx context.Context, current func() *server) (opts interpose.Options, wait func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	opts = interpose.Options{
@@ -18,13 +19,23 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 		Ledger:    loggedLedger{l.ledger, l},
 		Policy:    l.policy,
 		Trust:     l.followTrust(ctx, &tasks),
-		Log:       s.logVerdicts(&tasks),
-		Blocked:   s.blockedSince,
-		Explain:   s.explain,
-		Stray:     func(line []byte) { l.store.stderr.Quote(string(line)) },
-		Program:   l.target.Program.Identity,
-		Visible:   l.spec.Visible,
-		Sampler:   sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
+		Log:       l.journal.verdict,
+		Blocked: func(since time.Time) []string {
+			if s := current(); s != nil {
+				return s.blockedSince(since)
+			}
+			return nil
+		},
+		Explain: func(f interpose.Finished) []string {
+			if s := current(); s != nil {
+				return s.explain(f)
+			}
+			return nil
+		},
+		Stray:   func(line []byte) { l.store.stderr.Quote(string(line)) },
+		Program: l.target.Program.Identity,
+		Visible: l.spec.Visible,
+		Sampler: sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
 		Another: func(life context.Context) (interpose.Server, error) {
 			other, err := l.startCopy(life)
 			if err != nil {
@@ -44,22 +55,5 @@ func (s *server) filter(ctx context.Context) (opts interpose.Options, wait func(
 	return opts, func() {
 		cancel()
 		tasks.Wait()
-	}
-}
-
-// logVerdicts implements [interpose.Options.Log]. What signatures withhold waits
-// for no review, so it is kept as a problem for status to show.
-func (s *server) logVerdicts(tasks *sync.WaitGroup) func(interpose.Event) {
-	l := s.launch
-	var once sync.Once
-	return func(e interpose.Event) {
-		l.journal.verdict(e)
-		if forSignature(e.Reason) {
-			once.Do(func() {
-				tasks.Go(func() {
-					l.remember(&s.Sandbox.Report, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")()
-				})
-			})
-		}
 	}
 }

@@ -48,7 +48,7 @@ func (s *Store) Forget(name string, data bool) (kept []string, err error) {
 			kept = append(kept, path)
 		}
 	}
-	return kept, errors.Join(s.launches.Forget(name), s.packages().Forget(name), s.record(name, forgotten))
+	return kept, errors.Join(os.RemoveAll(s.snapshotDir(name)), s.launches.Forget(name), s.packages().Forget(name), s.record(name, forgotten))
 }
 
 // allHomes returns the private HOMEs that a server has, for every principal.

@@ -10,6 +10,7 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/spec"
 )
 
@@ -53,17 +54,19 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 		return Inspection{}, err
 	}
 	l.journal.reported = true
-	defer l.started(srv.Sandbox.Report)()
-	l.watch.notePaths(srv.Sandbox.FlawedGrants())
+	l.started(srv)
+	l.remember(&srv.Sandbox.Report, "", launches.Life{})()
 	result := Inspection{
 		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: srv.Sandbox.Report,
 		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), ProposedProfile: l.proposedProfile(),
 	}
-	filter, wait := srv.filter(ctx)
+	filter, wait := l.filter(ctx, func() *server { return srv })
 	result.Inspection, err = interpose.Inspect(ctx, srv, filter, call)
 	exit := srv.end()
 	wait()
-	l.stopped(srv, exit)
+	if problem := l.stopped(srv, exit); problem != "" {
+		l.remember(&srv.Sandbox.Report, problem, launches.Life{})()
+	}
 	if opts.Trace {
 		result.Trace = l.trace(srv, saysItWrites(call, result.Offers))
 	}

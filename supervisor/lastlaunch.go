@@ -3,7 +3,6 @@ package supervisor
 import (
 	"os"
 	"strings"
-	"time"
 
 	"stockade/interpose"
 	"stockade/profiles"
@@ -14,21 +13,21 @@ import (
 	"stockade/supervisor/internal/spec"
 )
 
-// started logs a start, and shows the server as running until end is called.
-func (l *launch) started(report sandbox.Report) (end func()) {
+// started logs a start.
+func (l *launch) started(srv *server) {
 	start := audit.Record{Event: audit.Start, Reason: "run", Subject: l.target.Program.Identity, Message: l.grants()}
 	if !l.hosted {
 		start.Reason = "inspect"
 	}
 	l.journal.add(start)
-	l.journal.unenforced(report)
+	l.journal.unenforced(srv.Sandbox.Report)
+	l.watch.notePaths(srv.Sandbox.FlawedGrants())
 	if l.programChanged {
 		l.journal.tell(audit.Record{
 			Event: string(interpose.Held), Reason: "program_changed", Subject: l.target.Program.Identity,
 			Message: "another program is enrolled under this name, so this one gets neither its HOME nor its stored grants; see `stockade review " + l.name + "`",
 		})
 	}
-	return l.remember(&report, "")
 }
 
 // grants sums up the plan for the log, with the names of variables only.
@@ -50,16 +49,17 @@ func withoutValue(setting, text string) string {
 	return text
 }
 
-// remember stores the launch for status and for inspect by name.
-func (l *launch) remember(report *sandbox.Report, problem string) (end func()) {
+// remember stores the launch for status and for inspect by name. With a
+// state in life, it shows as live until end is called.
+func (l *launch) remember(report *sandbox.Report, problem string, life launches.Life) (end func()) {
 	if l.name == "" || l.Rehearsal {
 		return func() {}
 	}
 	record := launches.Launch{
-		Name: l.name, Time: time.Now().UTC(), PID: os.Getpid(), Hosted: l.hosted,
+		Name: l.name, Time: l.began, PID: os.Getpid(), Hosted: l.hosted,
 		Command: profiles.Mask(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
 		ProfileChoice: l.spec.Profile.Choice, ProfileSource: l.spec.Profile.Source, Profile: masked(l.spec.Profile.Set),
-		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem),
+		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem), Life: life,
 	}
 	if t := l.target; t != nil {
 		record.Program, record.Package, record.Facts = t.Program.Identity, t.Package, t.Facts

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"stockade/internal/files"
 	"stockade/interpose"
@@ -16,6 +17,7 @@ import (
 	"stockade/supervisor/internal/fetch"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/program"
 	"stockade/supervisor/internal/spec"
@@ -27,7 +29,9 @@ import (
 type launch struct {
 	store *Store
 	Options
-	hosted bool // it serves a host, rather than a person's look
+	hosted bool     // it serves a host, rather than a person's look
+	hidden []string // files of ours beyond the usual
+	began  time.Time
 
 	name           string
 	inputs         spec.Inputs
@@ -47,7 +51,7 @@ type launch struct {
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
 func (s *Store) newLaunch(opts Options, hosted bool) *launch {
-	return &launch{store: s, Options: opts, hosted: hosted}
+	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC()}
 }
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.
@@ -136,6 +140,7 @@ func (l *launch) admit() error {
 		l.watch.alerted(warning)
 	}
 	l.plan = *l.spec.Plan
+	l.plan.Own = slices.Concat(l.plan.Own, l.hidden)
 	l.plan.Blocked, l.plan.Alert, l.plan.Repository = l.watch.blocked, l.watch.alerted, l.mayShowRepository
 	return l.loadPolicy()
 }
@@ -171,7 +176,7 @@ func (l *launch) failed(err error) interpose.Refusal {
 		refusal.Reason = "ledger_unavailable"
 	}
 	l.journal.add(audit.Record{Event: audit.Failed, Reason: refusal.Reason, Message: err.Error()})
-	l.remember(nil, "it did not start: "+err.Error())()
+	l.remember(nil, "it did not start: "+err.Error(), launches.Life{})()
 
 	cause := l.journal.scrub(err.Error())
 	if failure, ok := errors.AsType[*fetch.Error](err); ok {

@@ -1,9 +1,12 @@
 package supervisor
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/term"
 
@@ -20,88 +23,86 @@ const NotStarted = 125
 // to be stopped after the host had left. If the server cannot start, Run
 // answers each request with the cause, and then returns [NotStarted].
 func (s *Store) Run(ctx context.Context, in *os.File, out io.Writer, opts Options) int {
-	l := s.newLaunch(opts, true)
-	defer l.close()
-	var srv *server
-	err := l.prepare(ctx)
-	if err == nil {
-		srv, err = l.start(ctx, l.plan)
+	input, release := polled(in)
+	defer release()
+	r := &runner{store: s, opts: opts}
+	refusal := r.open(ctx)
+	if refusal != nil && ctx.Err() == nil && !term.IsTerminal(int(in.Fd())) { // or it is a person, who has read stderr
+		input, refusal = r.refuseUntilOpen(ctx, input, out, refusal)
 	}
-	if err != nil {
-		if ctx.Err() == nil {
-			s.stderr.Say(err.Error())
-			refuse(ctx, in, out, l.failed(err))
-		}
+	if refusal != nil {
 		return NotStarted
 	}
 	go shrinkWhenIdle(ctx)
-	return srv.serve(ctx, in, out)
+	return r.serve(ctx, hostPipe{input, out, r.hangUp}, watchHangUp(in, r.hangUp))
 }
 
-// serve filters a started server for one host, and sees it to its end.
-func (s *server) serve(ctx context.Context, in *os.File, out io.Writer) (status int) {
-	l := s.launch
-	ctx, cancel := l.whileStateInPlace(ctx)
-	defer cancel()
-	// The server is booting by now, so none of this delays its first answer.
-	defer l.started(s.Sandbox.Report)()
-	l.watch.notePaths(s.Sandbox.FlawedGrants())
-	stopWatching := context.AfterFunc(ctx, func() {
-		_ = s.Close()
-		s.Terminate()
-	})
-
-	filter, wait := s.filter(ctx)
-	filter.HungUp = watchHangUp(in, s.HangUp)
-	input, release := polled(in)
-	defer release()
-	if err := interpose.Run(ctx, hostPipe{input, out, s.HangUp}, s, filter); err != nil && ctx.Err() == nil {
-		l.store.stderr.Say(l.name + ": " + err.Error())
+// refuseUntilOpen answers each request with the cause of a failed start. If that
+// can pass, it tries again first, and returns the input from that request on.
+func (r *runner) refuseUntilOpen(ctx context.Context, in io.Reader, out io.Writer, why *interpose.StartError) (io.Reader, *interpose.StartError) {
+	const fetchPause = 5 * time.Second // the host's first request has waited for the first try
+	lines := bufio.NewReader(in)
+	for tried := time.Now(); r.passing; {
+		line, err := untilDone(ctx, func() ([]byte, error) { return lines.ReadBytes('\n') })
+		if len(line) > 0 && (why.Reason != "fetch_failed" || time.Since(tried) > fetchPause) {
+			if why = r.open(ctx); why == nil {
+				return io.MultiReader(bytes.NewReader(line), lines), nil
+			}
+			tried = time.Now()
+		}
+		if refuse(ctx, bytes.NewReader(line), out, interpose.Refusal(*why)); err != nil {
+			return nil, why
+		}
 	}
-	interrupted := !stopWatching()
-	exit := s.end()
-	wait()
-	l.stopped(s, exit)
-	if s.Signalled() && !interrupted {
-		return 0
-	}
-	return exit.Code
+	refuse(ctx, lines, out, interpose.Refusal(*why))
+	return nil, why
 }
 
-// stopped logs a server's end, and keeps a failure for status to show.
-func (l *launch) stopped(srv *server, exit sandbox.Exit) {
+// stopped logs a server's end, and words a failure for status.
+func (l *launch) stopped(srv *server, exit sandbox.Exit) (problem string) {
 	stop := audit.Record{Event: audit.Stop, Message: srv.describe(exit)}
 	if exit.Code == 0 || srv.Signalled() {
 		l.journal.add(stop)
-		return
+		return ""
 	}
 	if stop.Reason = "server_exited"; exit.OutOfMemory {
 		stop.Reason = "out_of_memory"
 	}
 	l.journal.tell(stop)
-	problem := "its last run ended badly: " + stop.Message
+	problem = "its last run ended badly: " + stop.Message
 	if exit.OutOfMemory {
 		problem += "; if it needs more, raise --memory"
 	} else {
 		problem += l.likelyCure()
 	}
-	l.remember(&srv.Sandbox.Report, problem)()
+	return problem
 }
 
 // Refuse stands in for a server whose command line or store is unusable: hosts
 // hide stderr, so it answers each request with the cause, until EOF.
 func Refuse(ctx context.Context, in *os.File, out io.Writer, cause error) {
-	refuse(ctx, in, out, interpose.Refusal{Reason: "start_failed", Message: "Could not start this server: " + cause.Error()})
+	if !term.IsTerminal(int(in.Fd())) {
+		refuse(ctx, in, out, interpose.Refusal{Reason: "start_failed", Message: "Could not start this server: " + cause.Error()})
+	}
 }
 
-func refuse(ctx context.Context, in *os.File, out io.Writer, refusal interpose.Refusal) {
-	if term.IsTerminal(int(in.Fd())) {
-		return // a person, who has read stderr
-	}
+func refuse(ctx context.Context, in io.Reader, out io.Writer, refusal interpose.Refusal) {
+	_, _ = untilDone(ctx, func() ([]byte, error) { return nil, interpose.Refuse(hostPipe{in, out, func() {}}, refusal) })
+}
+
+// untilDone gives up on a read of the host's input, which nothing can interrupt, when ctx ends.
+func untilDone(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var line []byte
 	done := make(chan error, 1)
-	go func() { done <- interpose.Refuse(hostPipe{in, out, func() {}}, refusal) }()
+	go func() {
+		var err error
+		line, err = read()
+		done <- err
+	}()
 	select {
-	case <-done:
+	case err := <-done:
+		return line, err
 	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }

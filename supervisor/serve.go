@@ -94,27 +94,21 @@ func (s *Store) connect(opts Options, hidden []string) (_ io.ReadWriteCloser, er
 	if err != nil {
 		return nil, err
 	}
-	l := s.newLaunch(opts, true)
-	var srv *server
-	if err = l.prepare(ctx); err == nil {
-		l.plan.Own = append(l.plan.Own, hidden...)
-		srv, err = l.start(ctx, l.plan)
-	}
-	if err != nil {
-		defer l.close()
+	r := &runner{store: s, opts: opts, hidden: hidden}
+	if why := r.open(ctx); why != nil {
 		in.Close()
 		toFilter.Close()
-		s.stderr.Say(err.Error())
-		return nil, errors.New(l.failed(err).Message)
+		return nil, why
 	}
 	fromFilter, out := io.Pipe()
 	c := connection{fromFilter, toFilter, make(chan struct{})}
 	go func() {
 		defer close(c.ended)
-		defer l.close()
 		defer in.Close()
 		defer out.Close()
-		srv.serve(ctx, in, out)
+		input, release := polled(in)
+		defer release()
+		r.serve(ctx, hostPipe{input, out, r.hangUp}, watchHangUp(in, r.hangUp))
 	}()
 	return c, nil
 }

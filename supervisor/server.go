@@ -19,27 +19,33 @@ type server struct {
 	launch    *launch
 	stderr    tail
 	lastNotes func() []string // once it has ended
+	// read is closed when the filter has read all of its output.
+	read chan struct{}
 }
 
 // start runs the copy that a host or a person talks to. Call its end when done with it.
 func (l *launch) start(ctx context.Context, plan sandbox.Plan) (s *server, err error) {
-	s = &server{launch: l}
+	s = &server{launch: l, read: make(chan struct{})}
 	s.lastNotes = sync.OnceValue(s.explainEnd)
 	s.Process, err = upstream.Start(ctx, plan, func(stderr io.Reader) { l.store.stderr.Copy(io.TeeReader(stderr, &s.stderr)) })
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // startCopy runs a further one, for enrolment. What it says would repeat the first one's.
 func (l *launch) startCopy(ctx context.Context) (s *server, err error) {
 	plan := l.plan
 	plan.Publish = nil // the first copy has those ports
-	s = &server{launch: l, lastNotes: func() []string { return nil }}
+	s = &server{launch: l, read: make(chan struct{}), lastNotes: func() []string { return nil }}
 	s.Process, err = upstream.Start(ctx, plan, func(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) })
 	return s, err
 }
 
 // Ended implements [interpose.Server].
 func (s *server) Ended() interpose.Refusal {
+	defer close(s.read)
 	name := s.launch.name
 	if !s.EndsWithin(time.Second) {
 		_ = s.Close()
@@ -50,7 +56,11 @@ func (s *server) Ended() interpose.Refusal {
 		return interpose.Refusal{Reason: "out_of_memory", Message: fmt.Sprintf(
 			"The server %s was %s. Ask the user to run `stockade status %s` in a terminal.", name, s.describe(exit), name)}
 	}
-	message := fmt.Sprintf("The server %s %s. Ask the user to restart it, or to run `stockade inspect %s` in a terminal to see its errors.", name, exit, name)
+	advice := "Ask the user to restart it, or to"
+	if comesBack(s.launch.spec.Settings) {
+		advice = "The next request starts it again. If that happens often, ask the user to"
+	}
+	message := fmt.Sprintf("The server %s %s. %s run `stockade inspect %s` in a terminal to see its errors.", name, exit, advice, name)
 	return interpose.Refusal{Reason: "server_exited", Message: strings.Join(append([]string{message}, s.lastNotes()...), "\n")}
 }
 

@@ -11,6 +11,7 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 )
 
@@ -19,11 +20,15 @@ const FromFlags = "flags"
 
 // A Status is where one server stands. docs/json.md describes each member.
 type Status struct {
-	Name      string    `json:"name"`
-	Program   string    `json:"program"`
-	Package   *Package  `json:"package,omitempty"` // of its last start
-	Enrolled  bool      `json:"enrolled"`
-	Running   bool      `json:"running"`
+	Name     string   `json:"name"`
+	Program  string   `json:"program"`
+	Package  *Package `json:"package,omitempty"` // of its last start
+	Enrolled bool     `json:"enrolled"`
+	Running  bool     `json:"running"`
+	// State is stopped or, while a supervisor is Running, running, sleeping or failed.
+	State     string    `json:"state"`
+	Restarts  int       `json:"restarts"`
+	LastCause string    `json:"last_cause,omitempty"`
 	PIDs      []int     `json:"pids"`
 	LastStart time.Time `json:"last_start,omitzero"`
 	// Sandbox is the weakest among its running copies, or else its last.
@@ -108,9 +113,13 @@ func (s *Store) Status(name string) (Status, error) {
 
 func (s *Store) status(n next) Status {
 	name, last, entry := n.inputs.Name, n.last, n.entry
-	st := Status{Name: name, Program: last.Program, Package: last.Package, LastStart: last.Time, Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
+	st := Status{Name: name, State: "stopped", Program: last.Program, Package: last.Package, LastStart: last.Time, Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
 	for i, live := range s.launches.Running(name) {
 		st.Running, st.PIDs = true, append(st.PIDs, live.PID)
+		st.Restarts, st.LastCause = st.Restarts+live.Restarts, cmp.Or(live.Cause, st.LastCause)
+		if states := []string{launches.Sleeping, launches.Running, launches.Failed}; slices.Index(states, cmp.Or(live.State, launches.Running)) > slices.Index(states, st.State) {
+			st.State = cmp.Or(live.State, launches.Running)
+		}
 		if i == 0 || len(live.Sandbox.Unenforced()) > len(st.Sandbox.Unenforced()) {
 			st.Sandbox = live.Sandbox
 		}

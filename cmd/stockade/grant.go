@@ -17,7 +17,7 @@ var grantCommand = command{
 	name:    "grant",
 	usage:   []string{"NAME [flags] [settings]"},
 	summary: "add to a server's settings",
-	about: "Writes settings into ~/.config/stockade/servers/NAME.toml, and keeps your comments. They count from the server's next start. " +
+	about: "Writes settings into ~/.config/stockade/servers/NAME.toml, and keeps your comments. They count from the server's next start, and on a terminal it offers to restart a server that runs. " +
 		"A relative path is taken from here, except that . stays as it is: the folder in which the server is started, each time, unless that is HOME or above.",
 	example: "stockade grant github --net api.github.com",
 	servers: true,
@@ -81,7 +81,10 @@ func editSetup(verb string, edit editFunc) func(*pflag.FlagSet) func(*call) erro
 			if *asJSON {
 				err = c.out.json(result)
 			} else {
-				showEdit(c.out, name, verb, result)
+				showEdit(c.out, verb, result)
+				if slices.ContainsFunc(result.Changes, func(change supervisor.Change) bool { return change.Changed }) {
+					err = offerRestart(c.out, store, name)
+				}
 			}
 			if slices.ContainsFunc(result.Changes, func(change supervisor.Change) bool { return change.Overruled != "" }) {
 				return exitStatus(exitFailed)
@@ -110,7 +113,7 @@ func checkName(c *call, store *supervisor.Store, name string, isNew bool) error 
 	return nil
 }
 
-func showEdit(t *terminal, name, verb string, edit supervisor.Edit) {
+func showEdit(t *terminal, verb string, edit supervisor.Edit) {
 	changed := false
 	for _, change := range edit.Changes {
 		changed = changed || change.Changed
@@ -128,9 +131,6 @@ func showEdit(t *terminal, name, verb string, edit supervisor.Edit) {
 	}
 	if changed {
 		t.printf("Saved in %s\n", tilde(edit.File))
-	}
-	if changed && edit.Running {
-		t.say("", "%s is running with its old settings: restart it in its host.", name)
 	}
 }
 

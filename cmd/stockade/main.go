@@ -30,6 +30,7 @@ func commands() []command {
 		approveCommand,
 		grantCommand,
 		revokeCommand,
+		restartCommand,
 		updateCommand,
 		forgetCommand,
 		uninstallCommand,

@@ -88,7 +88,7 @@ func reviewPaths(t *terminal, store *supervisor.Store, r supervisor.Review) erro
 func grantOne(t *terminal, store *supervisor.Store, name, setting, value string) error {
 	edit, err := store.Grant(name, "/", profiles.Layer{Set: map[string][]string{setting: {value}}})
 	if err == nil {
-		showEdit(t, name, "Granted", edit)
+		showEdit(t, "Granted", edit)
 	}
 	return err
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"stockade/interpose"
+	"stockade/sandbox"
 	"stockade/supervisor"
 )
 
@@ -81,8 +83,16 @@ func review(t *terminal, store *supervisor.Store, names []string) error {
 			t.say("", "If you are writing this server yourself, its changes need no review:")
 			t.printf("  stockade grant %s --auto-approve all\n", name)
 		}
+		before, _ := store.Status(name) // the name is known
 		for _, part := range []func(*terminal, *supervisor.Store, supervisor.Review) error{reviewAlerts, reviewPending, reviewPaths, reviewBlocks} {
 			if err := part(t, store, r); err != nil {
+				return err
+			}
+		}
+		// A grant, or an adopted program's own settings; and only a restart finds a grant that has moved.
+		moved := slices.ContainsFunc(openPaths(r.Paths), func(n supervisor.PathNote) bool { return n.Reason == sandbox.PathMoved })
+		if after, _ := store.Status(name); moved || after.Program != before.Program || !reflect.DeepEqual(after.Settings, before.Settings) {
+			if err := offerRestart(t, store, name); err != nil {
 				return err
 			}
 		}

@@ -99,11 +99,14 @@ func showServer(t *terminal, st supervisor.Status) {
 	t.printf("%s\n", t.paint(bold, "%s", st.Name))
 	state := styled("never started")
 	if st.Running {
-		state = t.paint(green, "running") + sprintf(" as process %s", strings.Trim(fmt.Sprint(st.PIDs), "[]"))
+		state = liveState(t, st) + sprintf(" as process %s", strings.Trim(fmt.Sprint(st.PIDs), "[]"))
 	} else if !st.LastStart.IsZero() {
 		state = sprintf("stopped, last started %s", ago(st.LastStart))
 	}
 	t.field("  state", labelColumns, state)
+	if st.Restarts > 0 || st.LastCause != "" {
+		t.field("  restarts", labelColumns, sprintf("%d; last cause: %s", st.Restarts, cmp.Or(st.LastCause, "stopped by you, or for being idle")))
+	}
 	showOrigin(t, cmp.Or(st.Program, "unknown"), st.Package)
 	if st.Sandbox != nil {
 		showSandbox(t, *st.Sandbox)
@@ -137,6 +140,13 @@ func showServer(t *terminal, st supervisor.Status) {
 		}
 	}
 	showSettings(t, st.Settings)
+}
+
+func liveState(t *terminal, st supervisor.Status) styled {
+	if st.State == "failed" {
+		return t.paint(red, "failed")
+	}
+	return t.paint(green, "%s", st.State)
 }
 
 // showSettings has a row for each setting and source, and one for all the defaults.

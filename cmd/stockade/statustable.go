@@ -39,7 +39,9 @@ func showTable(t *terminal, store *supervisor.Store, servers []supervisor.Status
 		}
 		switch {
 		case st.Running:
-			state = t.paint(green, "running")
+			if state = liveState(t, st); st.Restarts > 0 {
+				state += sprintf(" (%s)", count(st.Restarts, "restart"))
+			}
 		case unwrapped(st, configs):
 			state, tools, st.Sandbox = t.paint(red, "unwrapped"), "-", nil
 		case st.LastStart.IsZero():

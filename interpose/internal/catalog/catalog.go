@@ -26,10 +26,26 @@ type Catalog struct {
 // New returns an empty catalog, whose public names have a prefix.
 func New(prefix string) *Catalog {
 	return &Catalog{Held: map[string]*Entry{}, listed: map[uint64]bool{}, Lists: []*List{
-		{Kind: Tool, method: "tools/list", Member: "tools", nameKey: "name", capability: "tools", prefix: prefix},
-		{Kind: Prompt, method: "prompts/list", Member: "prompts", nameKey: "name", capability: "prompts", prefix: prefix},
-		{Kind: Template, method: "resources/templates/list", Member: "resourceTemplates", nameKey: "uriTemplate", capability: "resources"},
+		{Kind: Tool, Method: "tools/list", Member: "tools", nameKey: "name", capability: "tools", prefix: prefix},
+		{Kind: Prompt, Method: "prompts/list", Member: "prompts", nameKey: "name", capability: "prompts", prefix: prefix},
+		{Kind: Template, Method: "resources/templates/list", Member: "resourceTemplates", nameKey: "uriTemplate", capability: "resources"},
 	}}
+}
+
+// Successor returns the catalog of the next connection. It has no live
+// descriptors, and knows the resources that the host has been shown or spared.
+func (c *Catalog) Successor(prefix string) *Catalog {
+	next := New(prefix)
+	next.Held, next.listed = c.Held, c.listed
+	return next
+}
+
+// ListedBy returns the list that a method asks for, or nil.
+func (c *Catalog) ListedBy(method string) *List {
+	if i := slices.IndexFunc(c.Lists, func(l *List) bool { return l.Method == method }); i >= 0 {
+		return c.Lists[i]
+	}
+	return nil
 }
 
 // List returns the list of tools, prompts or templates.

@@ -23,9 +23,10 @@ var ErrTooLong = wire.Refuse("list_too_long", "The server lists more than 10000 
 
 // A List is the live descriptors of one kind.
 type List struct {
-	Kind                                Kind
-	Member                              string // of a result
-	method, nameKey, capability, prefix string
+	Kind                        Kind
+	Member                      string // of a result
+	Method                      string
+	nameKey, capability, prefix string
 
 	Live  map[string]*Entry // by public name
 	Epoch int               // counts the server's list_changed
@@ -80,7 +81,7 @@ func (l *List) ReadPage(res raw.Object) (entries []*Entry, _ error) {
 func (l *List) Fetch(ctx context.Context, call client.Caller) ([]*Entry, error) {
 	p, params := newPagination(true), raw.Object{}
 	for range maxPages {
-		res, err := call(ctx, l.method, params)
+		res, err := call(ctx, l.Method, params)
 		if failure := client.Answered(err); failure != nil && failure.Code() == wire.CodeNoMethod {
 			return nil, nil
 		}
@@ -145,6 +146,9 @@ type Pagination struct {
 func newPagination(whole bool) *Pagination {
 	return &Pagination{seen: map[string]*Entry{}, whole: whole}
 }
+
+// Whole returns all entries so far, and whether they began at the first page.
+func (p *Pagination) Whole() ([]*Entry, bool) { return p.order, p.whole }
 
 // add takes in one page. Pages may overlap, so the same descriptor on a later
 // page is no duplicate; anything else under the same name is.

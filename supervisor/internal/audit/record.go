@@ -54,6 +54,7 @@ const (
 	Unenforced  = "unenforced"
 	Alert       = "alert"
 	Blocked     = "blocked"
+	Restart     = "restart"
 	Path        = "path"
 	Enrolled    = "enrolled"
 	Approved    = "approved"

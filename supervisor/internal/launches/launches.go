@@ -4,6 +4,7 @@
 package launches
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
 
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -48,6 +51,24 @@ type Launch struct {
 	Sandbox  *sandbox.Report `json:"sandbox,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
 	Problem  string          `json:"problem,omitempty"` // why it did not start, or how it failed
+	Life
+}
+
+// The states of a live supervisor's server. One of the first release records none.
+const (
+	Sleeping = "sleeping"
+	Running  = "running"
+	Failed   = "failed"
+)
+
+// A Life is how a live supervisor's server has fared.
+type Life struct {
+	State    string `json:"state,omitempty"`
+	Restarts int    `json:"restarts,omitempty"`
+	Cause    string `json:"cause,omitempty"` // of its latest end
+	// Order is the latest order to restart that it has dealt with, and Refused why that failed.
+	Order   string `json:"order,omitempty"`
+	Refused string `json:"refused,omitempty"`
 }
 
 // A Dir holds NAME.json for each server's last launch, and running/ with one
@@ -56,6 +77,8 @@ type Dir string
 
 func (d Dir) running() string         { return filepath.Join(string(d), "running") }
 func (d Dir) last(name string) string { return filepath.Join(string(d), name+".json") }
+
+func (d Dir) order(name string) string { return filepath.Join(string(d), name+".restart") }
 
 // Record stores a launch, and shows it as running until end is called or the
 // process dies. A look does not replace what a host started.
@@ -83,7 +106,7 @@ func (d Dir) Record(l Launch) (end func(), err error) {
 	if err := errors.Join(filelock.Keep(f), json.NewEncoder(f).Encode(l)); err != nil {
 		return end, err
 	}
-	if l.Hosted && l.Problem == "" {
+	if l.Hosted && (l.Problem == "" || l.State != "") {
 		err = os.Link(f.Name(), live)
 	}
 	return end, errors.Join(err, os.Rename(f.Name(), d.last(l.Name)))
@@ -123,6 +146,18 @@ func (d Dir) Running(name string) (live []Launch) {
 		filelock.Release(f)
 	}
 	return live
+}
+
+// Order returns the id of the latest order to restart a server, or "".
+func (d Dir) Order(name string) string {
+	id, _ := os.ReadFile(d.order(name)) // absent until the first
+	return string(id)
+}
+
+// NewOrder tells a server's supervisors to restart it.
+func (d Dir) NewOrder(name string) (id string, err error) {
+	id = rand.Text()
+	return id, renameio.WriteFile(d.order(name), []byte(id), 0o600, renameio.WithTempDir(string(d)))
 }
 
 // Names lists the servers that have been started.

@@ -74,7 +74,7 @@ func brokenLink(paths ...string) error {
 func restrictions(stored profiles.Layer) profiles.Layer {
 	kept := []string{
 		"allow-tool", "deny-tool", "scope", "prefix", "revisions", "memory", "cpus", "pids", "open-files",
-		"untrusted", "sensitive", "consequential", "log-export",
+		"untrusted", "sensitive", "consequential", "log-export", "start", "restart", "idle-stop", "keeps-state",
 		"backend=gvisor", "home=ephemeral", "first-use=review", "first-use=signed", "auto-approve=none",
 		"arguments=strict", "taint=strict", "require-cgroups=true", "sampling=false", "profile=none",
 	}

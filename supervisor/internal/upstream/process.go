@@ -25,10 +25,10 @@ const (
 type Process struct {
 	Sandbox *sandbox.Process
 
-	relayed   chan struct{}             // closed at the end of its stderr
-	hungUp    atomic.Pointer[time.Time] // when the host left
-	stopping  sync.Once
-	signalled atomic.Bool
+	relayed           chan struct{}             // closed at the end of its stderr
+	hungUp            atomic.Pointer[time.Time] // when the host left
+	stopping          sync.Once
+	closed, signalled atomic.Bool
 }
 
 // Start runs a plan, and hands its stderr to relay. Close its Sandbox when done.
@@ -58,6 +58,11 @@ func (p *Process) HangUp() {
 // SIGTERM, wait, SIGKILL.
 func (p *Process) Close() error {
 	p.stopping.Do(func() {
+		select {
+		case <-p.Sandbox.Done():
+		default:
+			p.closed.Store(true)
+		}
 		_ = p.Sandbox.Stdin.Close() // a pipe has nothing to flush
 		p.HangUp()
 		go func() {
@@ -79,6 +84,9 @@ func (p *Process) Terminate() {
 		_ = p.Sandbox.Signal(syscall.SIGTERM) // fails only if it has ended
 	}
 }
+
+// Closed reports whether it was still running when we began to stop it.
+func (p *Process) Closed() bool { return p.closed.Load() }
 
 // Signalled reports whether it was we who ended it.
 func (p *Process) Signalled() bool { return p.signalled.Load() }

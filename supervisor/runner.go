@@ -1,0 +1,298 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stockade/interpose"
+	"stockade/profiles"
+	"stockade/sandbox"
+	"stockade/supervisor/internal/fetch"
+	"stockade/supervisor/internal/launches"
+	"stockade/supervisor/internal/ledger"
+)
+
+// A server that ends within steadyAfter has failed. The pause before the next
+// start doubles each time, and after maxFailures in a row only a person restarts it.
+const (
+	steadyAfter = time.Minute
+	firstPause  = 250 * time.Millisecond
+	maxFailures = 5
+)
+
+// A runner is the [interpose.Upstream] of one host's session: it starts a local
+// server as often as that needs, each time from a launch of its own.
+type runner struct {
+	store   *Store
+	opts    Options
+	hidden  []string
+	passing bool // the cause of the last failure to open can pass by itself
+
+	current atomic.Pointer[server] // nil while none runs
+	session context.Context
+
+	mu       sync.Mutex
+	launch   *launch
+	opened   time.Time     // of a launch that no start has used, or else zero
+	ready    *server       // started by open, ahead of the filter
+	ended    chan struct{} // closed once the latest server has been seen to its end
+	closers  []func()      // of the launches, oldest first
+	starts   int
+	failures int
+	status   int
+	report   *sandbox.Report
+	problem  string
+	life     launches.Life
+	unlist   func()
+}
+
+func comesBack(s profiles.Settings) bool { return s.Restart || sleeps(s) }
+func sleeps(s profiles.Settings) bool    { return s.Start == profiles.StartLazy || s.IdleStop > 0 }
+
+// open makes the first launch and, unless it is lazy, starts its server.
+func (r *runner) open(ctx context.Context) *interpose.StartError {
+	l, err := r.prepare(ctx)
+	if err == nil && l.spec.Settings.Start != profiles.StartLazy {
+		r.ready, err = l.start(ctx, l.plan)
+	}
+	if err != nil {
+		defer l.close()
+		_, unfetched := errors.AsType[*fetch.Error](err)
+		r.passing = unfetched || errors.Is(err, ledger.ErrLocked)
+		return r.failed(ctx, l, err)
+	}
+	r.launch, r.opened, r.unlist = l, time.Now(), func() {}
+	r.current.Store(r.ready)
+	return nil
+}
+
+func (r *runner) prepare(ctx context.Context) (*launch, error) {
+	l := r.store.newLaunch(r.opts, true)
+	l.hidden = r.hidden
+	return l, l.prepare(ctx)
+}
+
+func (r *runner) failed(ctx context.Context, l *launch, err error) *interpose.StartError {
+	if ctx.Err() != nil {
+		return &interpose.StartError{Reason: "stopped", Message: "The server was stopped while it started."}
+	}
+	r.store.stderr.Say(err.Error())
+	return new(interpose.StartError(l.failed(err)))
+}
+
+// serve filters for one host, and returns the exit status of its last server.
+func (r *runner) serve(ctx context.Context, host io.ReadWriter, hungUp <-chan struct{}) int {
+	interrupt, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var end context.CancelFunc
+	r.session, end = context.WithCancel(context.WithoutCancel(ctx))
+	stopWatching := context.AfterFunc(interrupt, func() {
+		if srv := r.current.Load(); srv != nil {
+			_ = srv.Close()
+			srv.Terminate()
+		}
+	})
+	name, orders := r.launch.name, make(chan chan<- error)
+	r.life.Order = r.store.launches.Order(name)
+	options := r.options()
+	options.HungUp, options.Restarts = hungUp, orders
+	if r.ready == nil {
+		r.report = r.store.lastReport(r.launch)
+		r.show(launches.Sleeping, "")
+	}
+	go r.follow(interrupt, name, r.life.Order, orders, cancel)
+	if err := interpose.RunUpstream(interrupt, host, r, *options); err != nil && interrupt.Err() == nil {
+		r.store.stderr.Say(name + ": " + err.Error())
+	}
+	interrupted := !stopWatching()
+	end()
+	r.awaitEnd()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unlist()
+	r.closeLaunches(0)
+	if r.status < 0 && !interrupted {
+		return 0 // it had to be stopped after the host had left
+	}
+	return max(r.status, -r.status)
+}
+
+// options needs the lock, once the session has begun.
+func (r *runner) options() *interpose.Options {
+	l := r.launch
+	opts, wait := l.filter(r.session, r.current.Load)
+	r.closers = append(r.closers, func() {
+		wait()
+		l.close()
+	})
+	if opts.Restart, opts.Reload = comesBack(opts.Settings), r.reload; sleeps(opts.Settings) {
+		opts.Snapshot = l.snapshot()
+	}
+	var once sync.Once
+	opts.Log = func(e interpose.Event) {
+		// What signatures withhold waits for no review, so status shows it as a problem.
+		if l.journal.verdict(e); forSignature(e.Reason) {
+			once.Do(func() {
+				go r.update(func() {
+					r.show(r.life.State, "since its last start, descriptors were withheld ("+e.Reason+"): see `stockade log --server "+l.name+"` and `stockade verify`")
+				})
+			})
+		}
+	}
+	return &opts
+}
+
+func (r *runner) closeLaunches(keep int) {
+	for ; len(r.closers) > keep; r.closers = r.closers[1:] {
+		r.closers[0]()
+	}
+}
+
+// reload implements [interpose.Options.Reload]. Each start reads the settings,
+// the floor and the program's files again: hours may have passed.
+func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
+	r.mu.Lock()
+	name, fresh, hopeless := r.launch.name, time.Since(r.opened) < time.Second, r.failures >= maxFailures
+	r.mu.Unlock()
+	if fresh || hopeless {
+		return nil, nil
+	}
+	l, err := r.prepare(ctx)
+	if err == nil && l.name != name {
+		err = fmt.Errorf("its line now leads to a program called %s: restart it in its host", l.name)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err = cmp.Or(err, r.session.Err()); err != nil {
+		defer l.close()
+		why := r.failed(ctx, l, err)
+		if r.life.State != launches.Running {
+			r.show(launches.Failed, "it did not start: "+err.Error())
+		}
+		return nil, why
+	}
+	if r.current.Load() == nil {
+		r.closeLaunches(1)
+	}
+	r.launch = l
+	return r.options(), nil
+}
+
+// Start implements [interpose.Upstream].
+func (r *runner) Start(ctx context.Context) (interpose.Server, error) {
+	r.awaitEnd() // it may hold a port or a lock
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l, srv := r.launch, r.ready
+	if r.failures >= maxFailures {
+		return nil, &interpose.StartError{Reason: "server_exited", Message: fmt.Sprintf(
+			"The server %s failed %d times in a row, and is not started again. Ask the user to run `stockade status %[1]s` in a terminal.", l.name, r.failures)}
+	}
+	if r.failures > 1 {
+		r.mu.Unlock()
+		select {
+		case <-time.After(firstPause << (r.failures - 2)):
+		case <-r.session.Done():
+		}
+		r.mu.Lock()
+	}
+	r.ready, r.opened = nil, time.Time{}
+	if err := r.session.Err(); err != nil && srv == nil {
+		return nil, err
+	}
+	if srv == nil {
+		r.closeLaunches(1)
+		var err error
+		if srv, err = l.start(ctx, l.plan); err != nil {
+			why := r.failed(ctx, l, err)
+			r.show(launches.Failed, "it did not start: "+err.Error())
+			return nil, why
+		}
+	}
+	r.current.Store(srv)
+	r.ended = make(chan struct{})
+	l.started(srv) // it is booting by now, so this does not delay its first answer
+	r.report, r.life.Restarts, r.starts = &srv.Sandbox.Report, r.starts, r.starts+1
+	r.show(launches.Running, "")
+	go r.seeToEnd(srv, r.ended)
+	return srv, nil
+}
+
+func (r *runner) awaitEnd() {
+	r.mu.Lock()
+	ended := r.ended
+	r.mu.Unlock()
+	if ended != nil {
+		<-ended
+	}
+}
+
+func (r *runner) seeToEnd(srv *server, ended chan struct{}) {
+	defer close(ended)
+	began := time.Now()
+	select {
+	case <-srv.read:
+	case <-r.session.Done():
+	}
+	asked := srv.Closed()
+	exit := srv.end()
+	r.current.Store(nil)
+	problem := srv.launch.stopped(srv, exit)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.status = exit.Code; srv.Signalled() {
+		r.status = -exit.Code
+	}
+	if time.Since(began) > steadyAfter || asked {
+		r.failures = 0
+	}
+	if !asked {
+		r.failures, r.life.Cause = r.failures+1, srv.describe(exit)
+	}
+	switch {
+	case r.failures >= maxFailures:
+		r.show(launches.Failed, fmt.Sprintf("its last run ended badly, as did the %d before: %s%s; `stockade restart %s` tries again",
+			r.failures-1, srv.describe(exit), srv.launch.likelyCure(), srv.launch.name))
+	case problem != "" && (!comesBack(srv.launch.spec.Settings) || r.session.Err() != nil):
+		r.show(launches.Failed, problem)
+	case r.session.Err() == nil:
+		r.show(launches.Sleeping, r.problem)
+	}
+}
+
+func (r *runner) hangUp() {
+	if srv := r.current.Load(); srv != nil {
+		srv.HangUp()
+	}
+}
+
+// update changes what status shows, unless the session is over.
+func (r *runner) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.closers) > 0 {
+		change()
+	}
+}
+
+// show needs the lock. The new record is there before the old one goes.
+func (r *runner) show(state, problem string) {
+	old := r.unlist
+	r.life.State, r.problem = state, problem
+	r.unlist = r.launch.remember(r.report, problem, r.life)
+	old()
+}
+
+// lastReport stands in for the sandbox of a server that has yet to start.
+func (s *Store) lastReport(l *launch) *sandbox.Report {
+	if last, _ := s.launches.Last(l.name); last.Sandbox != nil && last.Sandbox.Backend == l.plan.Backend {
+		return last.Sandbox
+	}
+	return &sandbox.Report{Backend: l.plan.Backend, Layers: []sandbox.Layer{}}
+}
