@@ -98,7 +98,7 @@ func (e *editing) write(verb string) {
 
 // finish reports the files that failed, and ends the command.
 func (e *editing) finish(ok bool) error {
-	ok = ok && len(e.survey.Faults) == 0
+	ok = ok && !e.survey.Failed()
 	for _, fault := range e.survey.Faults {
 		e.err.errorf("%s was left alone: %s", tilde(fault.File), fault.Error)
 	}

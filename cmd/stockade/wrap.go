@@ -3,12 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
-	"slices"
 
 	"github.com/spf13/pflag"
-
-	"stockade/cmd/stockade/internal/wrapping"
 )
 
 var wrapCommand = command{
@@ -41,7 +39,7 @@ func (e *editing) check() error {
 			e.out.printf("%s\n", e.out.paint(green, "Every local server is protected."))
 		}
 	}
-	return e.finish(e.survey.Exposed() == 0)
+	return e.finish(e.survey.Exposed()+len(e.survey.Faults) == 0)
 }
 
 func (e *editing) wrap(inspect bool) error {
@@ -53,9 +51,7 @@ func (e *editing) wrap(inspect bool) error {
 	if err != nil {
 		return err
 	}
-	allDone := func() bool {
-		return !slices.ContainsFunc(e.survey.Servers, func(s *wrapping.Server) bool { return s.Status == wrapping.Unwrappable || s.Status == wrapping.Moved })
-	}
+	allDone := func() bool { return !e.survey.Unfinished() }
 	if agreed, err := e.agree("Wrap", allDone); !agreed {
 		return err
 	}
@@ -86,26 +82,18 @@ func (e *editing) enrol() error {
 	if !*e.yes {
 		defer ignoreKeys(os.Stdin)()
 	}
-	watch := func(*wrapping.Server) func([]string) { return func([]string) {} }
-	if !*e.asJSON {
-		e.out.printf("\nFetching and starting each server once, in its sandbox.\n\n")
-		watch = func(s *wrapping.Server) func([]string) {
-			done := e.out.waiting("waiting for " + s.Name)
-			return func(notes []string) {
-				done()
-				if ctx.Err() == nil {
-					showTrial(e.out, s, notes)
-				}
-			}
-		}
+	out := e.out
+	if *e.asJSON {
+		out = &terminal{w: io.Discard, columns: e.out.columns}
 	}
-	if err := e.survey.Enrol(ctx, watch); errors.Is(err, context.Canceled) {
+	out.printf("\nFetching and starting each server once, in its sandbox.\n\n")
+	progress, hide := showProgress(ctx, out)
+	err := e.survey.Enrol(ctx, progress)
+	if hide(); errors.Is(err, context.Canceled) {
 		return errors.New("interrupted: no config was changed")
 	} else if err != nil {
 		return err
 	}
-	if !*e.asJSON {
-		showWeakness(e.out, e.survey.Planned())
-	}
+	showWeakness(out, e.survey.Planned())
 	return e.survey.Reserve()
 }

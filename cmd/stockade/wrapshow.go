@@ -22,6 +22,9 @@ func showSurvey(t *terminal, survey *wrapping.Survey) {
 		if s.Project != "" && !strings.HasPrefix(s.File, s.Project+"/") {
 			title += sprintf(" in %s", tilde(s.Project))
 		}
+		if s.Plugin != "" {
+			title += sprintf(" of %s", s.Plugin)
+		}
 		if s.Disabled {
 			title += " (disabled)"
 		}

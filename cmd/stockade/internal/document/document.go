@@ -105,6 +105,7 @@ type Document struct {
 	format format
 	bom    string
 	text   string // without the BOM
+	body   string // of a Markdown file, whose front matter is the text
 	eol    string
 }
 
@@ -119,6 +120,13 @@ func Parse(name string, file []byte) (*Document, error) {
 	}
 	if line, _, _ := strings.Cut(d.text, "\n"); strings.HasSuffix(line, "\r") {
 		d.eol = "\r\n"
+	}
+	if filepath.Ext(name) == ".md" {
+		end := strings.Index(d.text, "\n---") + 1
+		if !strings.HasPrefix(d.text, "---") {
+			end = 0
+		}
+		name, d.text, d.body = ".yaml", d.text[:end], d.text[end:]
 	}
 	var err error
 	switch d.format = formatOf(name, d.text); d.format {

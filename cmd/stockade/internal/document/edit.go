@@ -35,7 +35,7 @@ func (d *Document) Apply(edits ...Edit) ([]byte, error) {
 		}
 		out, done = append(append(out, d.text[done:e.at.start]...), e.text...), e.at.end
 	}
-	return append(out, d.text[done:]...), nil
+	return append(append(out, d.text[done:]...), d.body...), nil
 }
 
 // refused is the edit for a node whose layout allows none.

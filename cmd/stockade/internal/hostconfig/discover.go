@@ -15,32 +15,61 @@ type Env struct {
 	Lookup func(name string) (string, bool)
 }
 
-// Discover returns the user-level configs that exist, each real file once.
-func Discover(env Env) []string {
-	var paths []string
-	seen := map[string]bool{}
+// A Found is a file from which a host starts servers.
+type Found struct {
+	*File
+	Err error // why it has no entries, though it may have servers
+}
+
+// Discover reads the user's own configs, then those of the projects that they
+// list, then the files of plugins. A file can come more than once.
+func Discover(env Env) []Found {
+	var own, shared, plugged []Found
 	for _, host := range hosts() {
-		for _, path := range host.userFiles(env) {
-			if real, err := filepath.EvalSymlinks(path); err == nil && !seen[real] {
-				seen[real], paths = true, append(paths, path)
+		var projects []string
+		var entries []*Entry
+		for _, path := range env.glob(host.User, nil) {
+			found := load(&File{Path: path, Host: host, Discovered: true, env: env})
+			own, entries = append(own, found), append(entries, found.Entries...)
+			if found.Err == nil && host.listsProjects {
+				for _, project := range found.doc.Root.Get("projects").All("*") {
+					projects = append(projects, project.Key)
+				}
 			}
+		}
+		projects = slices.DeleteFunc(projects, func(dir string) bool { return !filepath.IsAbs(dir) })
+		for _, project := range projects {
+			for _, path := range env.glob(host.Project, []string{project}) {
+				shared = append(shared, load(&File{Path: path, Host: host, project: filepath.Clean(project), env: env}))
+			}
+		}
+		plugged = append(plugged, host.pluginFiles(env, projects, entries)...)
+	}
+	return slices.Concat(own, shared, plugged)
+}
+
+// glob returns what exists at the paths of a host's table.
+func (env Env) glob(patterns, projects []string) []string {
+	var paths []string
+	for _, pattern := range patterns {
+		roots, rest := projects, pattern
+		if root, under, _ := strings.Cut(pattern, "/"); root == "~" || root[0] == '$' {
+			roots, rest = env.roots(root), under
+		}
+		for _, dir := range roots {
+			// The root is a name and no pattern, whatever characters it has.
+			literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(dir)
+			matches, _ := filepath.Glob(filepath.Join(literal, rest)) // the table's patterns are valid
+			paths = append(paths, slices.DeleteFunc(matches, func(path string) bool { return !exists(path) })...)
 		}
 	}
 	return paths
 }
 
-func (h Host) userFiles(env Env) []string {
-	var paths []string
-	for _, pattern := range h.user {
-		root, rest, _ := strings.Cut(pattern, "/")
-		for _, dir := range env.roots(root) {
-			// The root is a name and no pattern, whatever characters it has.
-			literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(dir)
-			matches, _ := filepath.Glob(filepath.Join(literal, rest)) // the table's patterns are valid
-			paths = append(paths, matches...)
-		}
-	}
-	return paths
+// exists is false for a link that leads nowhere.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (env Env) roots(name string) []string {
@@ -60,7 +89,7 @@ func (env Env) roots(name string) []string {
 func ownerOf(path string, env Env) (Host, bool) {
 	info, err := os.Stat(path)
 	for _, h := range hosts() {
-		if err == nil && slices.ContainsFunc(h.userFiles(env), func(own string) bool {
+		if err == nil && slices.ContainsFunc(env.glob(h.User, nil), func(own string) bool {
 			other, err := os.Stat(own)
 			return err == nil && os.SameFile(info, other)
 		}) {
@@ -74,7 +103,7 @@ func ownerOf(path string, env Env) (Host, bool) {
 // For a file of a project, it also returns the project's folder.
 func identify(path string, root *document.Node) (_ Host, project string) {
 	for _, h := range hosts() {
-		for _, pattern := range h.project {
+		for _, pattern := range h.Project {
 			dir := path
 			for range strings.Count(pattern, "/") + 1 {
 				dir = filepath.Dir(dir)
@@ -86,9 +115,9 @@ func identify(path string, root *document.Node) (_ Host, project string) {
 		}
 	}
 	for _, h := range hosts() {
-		if h.mark != "" && len(find(root, h.mark)) > 0 {
+		if slices.ContainsFunc(h.Mark, func(mark string) bool { return len(find(root, mark)) > 0 }) {
 			return h, ""
 		}
 	}
-	return Host{Name: "unknown host", variables: braced | envColon | editor | curly | secrets}, ""
+	return unknownHost(), ""
 }

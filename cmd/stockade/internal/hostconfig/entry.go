@@ -31,6 +31,8 @@ type Entry struct {
 	Project  string // the folder of the one project that it serves, if so
 	Kind     Kind
 	Disabled bool
+	Managed  bool // its host writes it from a plugin, and would undo an edit
+	Shadowed bool // it is a plugin's, and another of the same name counts instead
 
 	URL string // of a remote one
 	SSE bool   // it uses the transport of 2024, to judge by its type or address
@@ -61,12 +63,22 @@ func (f *File) entry(node *document.Node, table place, index int) *Entry {
 	if !node.Is(document.Map) {
 		return nil
 	}
+	if node.Key == "" && len(node.Children) == 1 && node.Children[0].Is(document.Map) && node.Get("command") == nil && node.Get("transport") == nil {
+		node = node.Children[0] // an agent of Claude Code's lists "- NAME: {...}"
+	}
 	e := &Entry{
 		File:     f,
 		Key:      cmp.Or(node.Key, node.Get("name").String(), node.Get("uses").String(), fmt.Sprint("server ", index+1)),
-		Project:  cmp.Or(table.star, f.project),
+		Project:  f.project,
+		Managed:  table.path == powers || f.Plugin != nil && !f.Plugin.inPlace,
 		Disabled: strings.EqualFold(node.Get("disabled").String(), "true") || strings.EqualFold(node.Get("enabled").String(), "false"),
 		Confined: node.Get("sandboxEnabled").String() == "true",
+	}
+	switch table.path {
+	case perProject:
+		e.Project = cmp.Or(table.star, f.project)
+	case perProfile:
+		e.Key = table.star + "/" + e.Key
 	}
 	outer := node
 	keys, addresses := []string{"command", "cmd"}, []string{"url", "serverUrl", "httpUrl", "uri"}

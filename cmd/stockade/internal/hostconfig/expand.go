@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
 
-// A syntax is a set of ways in which a host lets a value refer to another.
-type syntax int
-
+// The ways in which a host may let a value refer to another.
 const (
-	braced   syntax = 1 << iota // ${NAME} and ${NAME:-default}
-	bare                        // $NAME
-	envColon                    // ${env:NAME}
-	editor                      // ${workspaceFolder}, ${input:id} and the like
-	curly                       // {env:NAME} and {file:PATH}
-	secrets                     // ${{ secrets.NAME }}
-	tilde                       // a leading ~
+	braced   = "braced"  // ${NAME} and ${NAME:-default}
+	bare     = "bare"    // $NAME
+	envColon = "env"     // ${env:NAME}
+	editor   = "editor"  // ${workspaceFolder}, ${input:id} and the like
+	curly    = "curly"   // {env:NAME} and {file:PATH}
+	secrets  = "secrets" // ${{ secrets.NAME }}
+	tilde    = "tilde"   // a leading ~
 )
 
 // Unknown stands for a value that only the host can supply.
@@ -31,13 +30,17 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 // Expand returns a value of this file as its host would pass it on in that
 // project, with [Unknown] for each part that cannot be told from here.
 func (f *File) Expand(text, project string) string {
-	if f.Host.variables&tilde != 0 && (text == "~" || strings.HasPrefix(text, "~/")) {
+	if slices.Contains(f.Host.Expands, tilde) && (text == "~" || strings.HasPrefix(text, "~/")) {
 		text = f.env.Home + text[1:]
 	}
 	return reference().ReplaceAllStringFunc(text, func(ref string) string {
-		has := func(s syntax, prefix string) bool { return f.Host.variables&s != 0 && strings.HasPrefix(ref, prefix) }
+		has := func(syntax, prefix string) bool {
+			return slices.Contains(f.Host.Expands, syntax) && strings.HasPrefix(ref, prefix)
+		}
 		inner := strings.Trim(ref, "${}")
 		switch {
+		case f.Plugin != nil && (inner == "extensionPath" || strings.HasSuffix(inner, "PLUGIN_ROOT")):
+			return f.Plugin.Dir
 		case has(secrets, "${{"):
 			return Unknown
 		case has(curly, "{"), has(envColon, "${env:"):

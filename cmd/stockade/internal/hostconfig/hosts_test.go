@@ -19,6 +19,10 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
+func parse(path string, data []byte, env Env) (*File, error) {
+	return (&File{Path: path, env: env}).parse(data)
+}
+
 func TestDiscoverFindsEveryHostAndNoProject(t *testing.T) {
 	home := t.TempDir() + "/[me] *"
 	env := Env{home, func(name string) (string, bool) { return home + "/work", name == "CODEX_HOME" }}
@@ -47,11 +51,11 @@ func TestDiscoverFindsEveryHostAndNoProject(t *testing.T) {
 		for path, id := range files {
 			path = home + "/" + path
 			write(t, path, "")
-			f, err := Open(path, env)
-			if err != nil || f.Host.ID != id || f.project != project {
-				t.Fatalf("%s: %+v, %v", path, f, err)
+			f := Open(path, env)
+			if f.Err != nil || f.Host.ID != id || f.project != project {
+				t.Fatalf("%s: %+v, %v", path, f.File, f.Err)
 			}
-			if found := slices.Contains(Discover(env), path); found != (project == "") {
+			if found := slices.ContainsFunc(Discover(env), func(f Found) bool { return f.Path == path }); found != (project == "") {
 				t.Errorf("%s: found = %v", path, found)
 			}
 		}
@@ -99,7 +103,7 @@ func TestFilesThatDoNotParse(t *testing.T) {
 		{"a.yaml", strings.Repeat("#\n", 1<<20), "1 MiB"},
 		{"a.json", `{"mcpServers":[` + strings.Repeat(`{"url":""},`, 2001) + "]}", "2000"},
 	} {
-		_, err := Parse("/nonexistent/"+c.name, []byte(c.text), noEnv)
+		_, err := parse("/nonexistent/"+c.name, []byte(c.text), noEnv)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "FAKE") {
 			t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
 		}
@@ -114,7 +118,7 @@ func TestATransportHidesNoCommand(t *testing.T) {
 		`{"command":"x","transport":{}}`:                                    "stdio [x]",
 		`{"command":"x","transport":{"url":"u"}}`:                           "stdio []",
 	} {
-		f, err := Parse("/nonexistent/a.json", []byte(text), noEnv)
+		f, err := parse("/nonexistent/a.json", []byte(text), noEnv)
 		if err != nil || len(f.Entries) != 1 {
 			t.Fatalf("%s: %+v, %v", text, f, err)
 		}
@@ -125,7 +129,7 @@ func TestATransportHidesNoCommand(t *testing.T) {
 }
 
 func TestADeviceIsNoConfig(t *testing.T) {
-	if _, err := Open(os.DevNull, noEnv); err == nil || !strings.Contains(err.Error(), "regular file") {
+	if err := Open(os.DevNull, noEnv).Err; err == nil || !strings.Contains(err.Error(), "regular file") {
 		t.Errorf("got %v", err)
 	}
 }

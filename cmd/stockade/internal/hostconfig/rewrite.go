@@ -117,7 +117,7 @@ func (f *File) Apply(changes []Change) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, err := Parse(f.Path, data, f.env)
+	after, err := f.parse(data)
 	if err != nil || !slices.EqualFunc(f.Entries, after.Entries, func(was, is *Entry) bool {
 		argv, changed := want[was]
 		if !changed {

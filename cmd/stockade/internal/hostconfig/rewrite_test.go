@@ -15,7 +15,7 @@ var (
 // edit applies a change to each stdio entry that can take it.
 func edit(t testing.TB, name, text string, change func(i int, e *Entry) Change) string {
 	t.Helper()
-	f, err := Parse("/nonexistent/"+name, []byte(text), noEnv)
+	f, err := parse("/nonexistent/"+name, []byte(text), noEnv)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
@@ -135,7 +135,7 @@ func TestWhatCannotBeEdited(t *testing.T) {
 		`{"command":"x","env":{` + strings.Repeat(`"A":"",`, 1001) + `}}`:       "1000 variables",
 		`{"mcpServers":{"a":{"command":""}}}`:                                   "empty",
 	} {
-		f, err := Parse("/nonexistent/config", []byte(text), noEnv)
+		f, err := parse("/nonexistent/config", []byte(text), noEnv)
 		if err != nil || len(f.Entries) == 0 {
 			t.Fatalf("%s: %v", text, err)
 		}
@@ -156,7 +156,7 @@ func FuzzWrapThenUnwrap(f *testing.F) {
 		f.Add(c.before)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse("/nonexistent/config", []byte(text), noEnv)
+		file, err := parse("/nonexistent/config", []byte(text), noEnv)
 		if err != nil || strings.Contains(text, front[0]) {
 			return
 		}
@@ -194,7 +194,7 @@ func FuzzAnyWordStaysOneWord(f *testing.F) {
 }
 
 func TestAnEditThatReadsBackOtherwiseIsRefused(t *testing.T) {
-	f, err := Parse("/nonexistent/a.json", []byte(`{"mcpServers":{"a":{"command":"/bin/S","args":["run","--","x"]}}}`), noEnv)
+	f, err := parse("/nonexistent/a.json", []byte(`{"mcpServers":{"a":{"command":"/bin/S","args":["run","--","x"]}}}`), noEnv)
 	if err != nil {
 		t.Fatal(err)
 	}

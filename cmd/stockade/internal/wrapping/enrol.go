@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"stockade/interpose"
 	"stockade/sandbox"
@@ -27,9 +26,24 @@ type Trial struct {
 	Sandbox  sandbox.Report      `json:"sandbox"`
 }
 
-// A Watcher is told of each server in order, when the wait for it begins. What it
-// returns is called when that is over, with the server's new notes.
-type Watcher func(*Server) (done func(notes []string))
+// A Stage is how far a server's trial has come.
+type Stage int
+
+// The stages, in order.
+const (
+	Queued Stage = iota
+	Fetching
+	Starting
+	Done
+)
+
+// A Watcher follows the trials. It is called from several goroutines.
+type Watcher interface {
+	Queued(names []string)
+	Reached(index int, stage Stage)
+	// Settled is called for each server in the queue's order, with its new notes.
+	Settled(s *Server, notes []string)
+}
 
 // Enrol fetches and starts each server that is about to be wrapped, unless it has already. A server that
 // does not work leaves the plan, and one whose tool names are taken gets a prefix.
@@ -51,34 +65,43 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 		}
 	}
 	servers := slices.DeleteFunc(s.Planned(), func(server *Server) bool { return server.Status != Unwrapped || server.Disabled || server.tried })
-	slots := make(chan struct{}, atOnce)
-	try := func(server *Server) outcome {
-		slots <- struct{}{}
-		defer func() { <-slots }()
-		return s.machine.try(ctx, server.launch(standIn), standIn)
-	}
-	firsts := make([]func() outcome, len(servers))
+	var names []string
+	firsts := make([]chan outcome, len(servers))
 	for i, server := range servers {
-		firsts[i] = sync.OnceValue(func() outcome { return try(server) })
-		go firsts[i]()
+		names, firsts[i] = append(names, server.Name), make(chan outcome, 1)
 	}
+	watch.Queued(names)
+	try := func(i int) outcome {
+		defer watch.Reached(i, Done)
+		return s.machine.try(ctx, servers[i].launch(standIn), standIn, func() { watch.Reached(i, Starting) })
+	}
+	go func() {
+		slots := make(chan struct{}, atOnce)
+		for i := range servers {
+			slots <- struct{}{}
+			watch.Reached(i, Fetching)
+			go func() {
+				firsts[i] <- try(i)
+				<-slots
+			}()
+		}
+	}()
 	for i, server := range servers {
-		done := watch(server)
-		result, notes := firsts[i](), len(server.Notes)
+		result, notes := <-firsts[i], len(server.Notes)
 		apart := server.Entry.File.Host.Qualifies
 		// The newcomer gives way, so that the names a user has approved in the host stay.
 		if taken := result.contested(server.Scope, served); taken != "" && !apart {
 			server.add("prefix", server.Name)
 			server.planWrap(s.machine.Self)
 			server.note("the name %s is taken and its host does not keep names apart, so it also gets --prefix %s", taken, server.Name)
-			result = try(server)
+			result = try(i)
 		}
 		server.Need, server.tried = s.machine.need(server, result), true
 		server.settle(result)
 		if server.Trial != nil && !apart {
 			served = append(served, offering{server.Scope, server.Trial.Tools})
 		}
-		done(server.Notes[notes:])
+		watch.Settled(server, server.Notes[notes:])
 	}
 	return ctx.Err()
 }
@@ -133,6 +156,8 @@ func (s *Server) settle(result outcome) {
 		return
 	case result.noSandbox:
 		s.Fix = "`stockade doctor` says more."
+	case result.silent:
+		s.Fix = fmt.Sprintf("`stockade inspect %s --trace` waits longer, and shows what it lacks.", s.Name)
 	case result.Name != "": // it started, so the error does not say what to do
 		s.Fix = fmt.Sprintf("See what it lacks with `stockade inspect %s --trace`, grant that, and wrap again.", s.Name)
 	default:

@@ -22,6 +22,9 @@ func (s *Survey) PlanWrap(known []string) error {
 		return err
 	}
 	for _, server := range s.Servers {
+		if server.aside {
+			continue
+		}
 		switch server.Status {
 		case Moved:
 			server.plan(server.Entry.Repoint(s.machine.Self))
@@ -98,7 +101,8 @@ func (s *Survey) PlanUnwrap() error {
 	if err != nil {
 		return err
 	}
-	s.Servers = slices.DeleteFunc(s.Servers, func(server *Server) bool { return !server.Wrapped() })
+	s.Servers = slices.DeleteFunc(s.Servers, func(server *Server) bool { return !server.Wrapped() || server.aside })
+	s.Faults = slices.DeleteFunc(s.Faults, func(f Fault) bool { return f.aside })
 	for _, server := range s.Servers {
 		if server.front == 0 || server.front == len(server.Entry.Argv) {
 			server.skip("it has no command after a `--`: edit it by hand")
@@ -114,7 +118,7 @@ func (s *Survey) PlanUnwrap() error {
 func (s *Survey) WrappedElsewhere() []string {
 	var files []string
 	for _, server := range s.machine.Known().Servers {
-		if server.Wrapped() && !server.Entry.File.Discovered {
+		if server.Wrapped() && !server.aside && (!server.Entry.File.Discovered || server.Plugin != "") {
 			files = append(files, server.File)
 		}
 	}

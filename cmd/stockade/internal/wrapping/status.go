@@ -36,6 +36,9 @@ func (s *Server) Wrapped() bool {
 func (m Machine) judge(e *hostconfig.Entry) *Server {
 	s := &Server{File: e.File.Path, Host: e.File.Host.ID, Key: e.Key, Project: e.Project,
 		Stdio: e.Kind == hostconfig.Stdio, Disabled: e.Disabled, Entry: e}
+	if e.File.Plugin != nil {
+		s.Plugin = e.File.Plugin.ID()
+	}
 	switch {
 	case e.Kind == hostconfig.Remote:
 		s.Status, s.Reason = Remote, "it is remote, and only local servers are covered"
@@ -50,10 +53,24 @@ func (m Machine) judge(e *hostconfig.Entry) *Server {
 		s.Fix = "To filter its messages all the same, put `stockade run --backend none --` before its command."
 	case strings.HasSuffix(strings.ToLower(e.Argv[0]), ".exe"):
 		s.Status, s.Reason = Unwrappable, "it is a Windows program, which a Linux sandbox cannot hold"
+	case e.Managed:
+		s.Status, s.Reason, s.Fix = Unwrappable, "it is a plugin's, and its host would undo an edit at the next update", leavePlugin(e.File)
 	default:
 		s.Status, s.Reason = Unwrapped, "its host starts it directly"
 	}
 	return s
+}
+
+// leavePlugin says how to make a plugin's server one's own.
+func leavePlugin(f *hostconfig.File) string {
+	own := strings.Replace(f.Host.User[0], "$CONFIG", "~/.config", 1)
+	then := "remove the plugin"
+	if f.Host.Overrides {
+		then = "keep its name, so that yours counts instead"
+	} else if len(f.Host.Disable) > 0 && f.Plugin != nil {
+		then = "run `" + f.Host.Disable[0] + " " + supervisor.CommandLine(f.Plugin.ID()) + "`"
+	}
+	return "Copy the entry into " + own + " with its paths spelled out, " + then + ", and wrap again."
 }
 
 func (m Machine) wraps(argv []string) bool {

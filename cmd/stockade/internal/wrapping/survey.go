@@ -25,6 +25,7 @@ type Server struct {
 	Host     string   `json:"host"` // empty if unknown
 	Key      string   `json:"entry"`
 	Project  string   `json:"project,omitempty"`
+	Plugin   string   `json:"plugin,omitempty"`
 	Stdio    bool     `json:"stdio"`
 	Disabled bool     `json:"disabled"`
 	Status   Status   `json:"status"`
@@ -45,6 +46,7 @@ type Server struct {
 	front  int    // how many words of its command line are stockade's
 	flags  []flag // that a planned wrap gives to run
 	change *hostconfig.Change
+	aside  bool // it was found, but is not this command's to edit
 	tried  bool // with its present settings
 }
 
@@ -55,6 +57,8 @@ type entryID struct{ realFile, project, key string }
 type Fault struct {
 	File  string `json:"file"`
 	Error string `json:"error"`
+
+	aside bool // as of a [Server]
 }
 
 // A Survey is the entries of some files, in order.
@@ -66,36 +70,68 @@ type Survey struct {
 	files   []*hostconfig.File
 }
 
-// Survey reads these files. With none, it reads the user's own configs.
-func (m Machine) Survey(paths ...string) *Survey {
-	if len(paths) == 0 {
-		paths = hostconfig.Discover(m.Env)
-	}
+// Survey reads these files. With none, it reads all that the hosts start servers from.
+func (m Machine) Survey(paths ...string) *Survey { return m.survey(len(paths) == 0, paths) }
+
+func (m Machine) survey(all bool, paths []string) *Survey {
 	s := &Survey{Servers: []*Server{}, Faults: []Fault{}, machine: m}
-	seen := map[string]bool{}
+	named, seen := map[string]bool{}, map[string]bool{}
 	for _, path := range paths {
-		real := realPath(path)
-		if seen[real] {
-			continue
+		named[realPath(path)] = true
+	}
+	for _, file := range hostconfig.Discover(m.Env) {
+		real := realPath(file.Path)
+		id := real
+		if file.Plugin != nil && file.Discovered { // a marketplace's list is the file of many
+			id += "\x00" + file.Plugin.ID()
 		}
-		seen[real] = true
-		file, err := hostconfig.Open(path, m.Env)
-		if err != nil {
-			s.Faults = append(s.Faults, Fault{path, err.Error()})
-			continue
+		if !seen[id] && (all || named[real] && file.Plugin != nil) {
+			seen[id], seen[real] = true, true
+			s.add(file, named[real])
 		}
-		s.files = append(s.files, file)
-		for _, e := range file.Entries {
-			server := m.judge(e)
-			server.id = entryID{real, e.Project, e.Key}
-			s.Servers = append(s.Servers, server)
+	}
+	for _, path := range paths {
+		if real := realPath(path); !seen[real] {
+			seen[real] = true
+			s.add(hostconfig.Open(path, m.Env), true)
 		}
 	}
 	return s
 }
 
-// Known reads the user's own configs, every other that was ever wrapped, and more. An
-// entry that is not wrapped has the name that wrap last gave it, if any.
+func (s *Survey) add(file hostconfig.Found, named bool) {
+	aside := !named && (!file.Discovered || file.Plugin != nil)
+	if file.Err != nil {
+		s.Faults = append(s.Faults, Fault{file.Path, file.Err.Error(), aside})
+		return
+	}
+	s.files = append(s.files, file.File)
+	real := realPath(file.Path)
+	for _, e := range file.Entries {
+		server := s.machine.judge(e)
+		if e.Shadowed && !server.Wrapped() {
+			continue
+		}
+		server.id, server.aside = entryID{real, e.Project, e.Key}, aside || !named && e.Managed && !server.Wrapped()
+		if aside && (server.Status == Unwrapped || server.Status == Moved) {
+			server.Fix = "Others may share its file, so that is edited only when named: `" + supervisor.CommandLine("stockade", "wrap", file.Path) + "`"
+		}
+		s.Servers = append(s.Servers, server)
+	}
+}
+
+// Unfinished reports whether wrap has had to leave an entry that it was to edit.
+func (s *Survey) Unfinished() bool {
+	return slices.ContainsFunc(s.Servers, func(s *Server) bool { return !s.aside && (s.Status == Unwrappable || s.Status == Moved) })
+}
+
+// Failed reports whether a file that was to be edited could not be.
+func (s *Survey) Failed() bool {
+	return slices.ContainsFunc(s.Faults, func(f Fault) bool { return !f.aside })
+}
+
+// Known reads all that the hosts start servers from, every other file that was ever
+// wrapped, and more. An entry that is not wrapped has the name that wrap last gave it, if any.
 func (m Machine) Known(more ...string) *Survey {
 	records, err := m.records()
 	names := map[entryID]string{}
@@ -106,14 +142,14 @@ func (m Machine) Known(more ...string) *Survey {
 		}
 	}
 	slices.Sort(others)
-	s := m.Survey(slices.Concat(hostconfig.Discover(m.Env), others, more)...)
+	s := m.survey(true, slices.Concat(others, more))
 	for _, server := range s.Servers {
 		if !server.Wrapped() {
 			server.Name = names[server.id]
 		}
 	}
 	if err != nil {
-		s.Faults = append(s.Faults, Fault{m.recordDir(), err.Error()})
+		s.Faults = append(s.Faults, Fault{File: m.recordDir(), Error: err.Error()})
 	}
 	return s
 }

@@ -3,10 +3,13 @@ package wrapping
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"stockade/interpose"
 	"stockade/sandbox"
 	"stockade/supervisor"
 )
@@ -16,17 +19,32 @@ type outcome struct {
 	supervisor.Inspection
 	failure   string
 	stderr    []string // the last words of a server, or package manager, that failed
+	silent    bool
 	noSandbox bool
 	forbidden bool // by the administrator
 	guessed   bool // the host's own values might have made it work
 }
 
-// try starts a server once, and keeps its stderr to itself unless it fails.
-func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn string) (r outcome) {
+// patience is for a server that is fetched to start and list what it offers. With
+// the time that it gets to end, one that hangs costs under 20 s.
+const patience = 17 * time.Second
+
+// try fetches a server and starts it once. It keeps the stderr to itself unless that fails.
+func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn string, fetched func()) (r outcome) {
 	var stderr tail
 	store, err := supervisor.Open(m.Home, &stderr)
 	if err == nil {
-		r.Inspection, err = store.Inspect(ctx, opts, nil)
+		err = store.Fetch(ctx, opts)
+	}
+	if err == nil {
+		fetched()
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		r.Inspection, err = store.Inspect(limited, opts, nil)
+		if r.silent = err != nil && errors.Is(limited.Err(), context.DeadlineExceeded); r.silent {
+			err = fmt.Errorf("%w in %.0f s: it may be slow, listen on HTTP unless a flag asks for stdio, or wait for a login, a file or a host",
+				interpose.ErrSilent, patience.Seconds())
+		}
 	}
 	scrub := scrubber(opts, standIn).Replace
 	for i, path := range r.Arguments {

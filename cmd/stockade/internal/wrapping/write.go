@@ -41,7 +41,7 @@ func (s *Survey) Write() []Written {
 		}
 		backup, err := s.machine.rewrite(file, changes)
 		if err != nil {
-			s.Faults = append(s.Faults, Fault{file.Path, err.Error()})
+			s.Faults = append(s.Faults, Fault{File: file.Path, Error: err.Error()})
 		} else {
 			written = append(written, Written{file.Path, backup})
 		}
