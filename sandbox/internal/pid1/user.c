@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "process.h"
@@ -33,12 +32,13 @@ static int drop_capabilities(void) {
 	return syscall(SYS_capset, &header, none);
 }
 
+static int end_at_once(void *unused) { return unused != NULL; }
+
+// Threads are the cheapest way. With CLONE_VFORK, each is done with the stack before the next starts.
 static void use_up_pids(int count) {
-	while (count-- > 0) {
-		if (vfork() == 0)
-			_exit(0);
-		wait(NULL);
-	}
+	static _Alignas(16) char stack[4096];
+	while (count-- > 0)
+		clone(end_at_once, stack + sizeof stack, CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_VFORK, NULL);
 }
 
 // User.Env, in user.go, writes the variable.
@@ -48,10 +48,10 @@ __attribute__((constructor)) static void become_user(void) {
 	int proc, skip;
 	if (wanted == NULL || getpid() != 1 || sscanf(wanted, "%u %u %d %d", &uid, &gid, &proc, &skip) != 4)
 		return;
-	use_up_pids(skip);
 	if (proc == 0)
 		proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (unshare(CLONE_NEWUSER) || map_root_to(uid, proc, "self/uid_map") || map_root_to(gid, proc, "self/gid_map") ||
 	    close(proc) || drop_capabilities())
 		user_errno = errno;
+	use_up_pids(skip);
 }

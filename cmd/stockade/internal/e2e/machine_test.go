@@ -81,8 +81,8 @@ func TestAServerIsTheUserWithNoCapability(t *testing.T) {
 			d := &coder{User: u, t: t, backend: d.backend}
 			d.outside("echo text > a && tar cf a.tar --owner 1234 --group 1234 a && rm a")
 			d.start("--write", ".")
-			const who = `echo $(id -u) $(id -g) $(id -un) $(stat -c %u:%g a.tar)`
-			wantEqual(t, d.inside(strings.Replace(who, "stat -c %u:%g a.tar", `/usr/bin/python3 -Ic 'import os; print("%d:%d" % os.stat("a.tar")[4:6])'`, 1))+"\n", d.outside(who))
+			const who = `echo $(id -u) $(id -g) $(id -un) $(/usr/bin/python3 -Ic 'import os; print(*os.stat("a.tar")[4:6])')`
+			wantEqual(t, d.inside(who)+"\n", d.outside(who))
 			d.inside("tar xf a.tar")
 			wantEqual(t, d.outside("cat a; stat -c %u a"), fmt.Sprintf("text\n%d\n", u.UID))
 			for _, pid := range []string{"self", "1"} {
