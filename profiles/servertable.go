@@ -30,6 +30,8 @@ type serverTable struct {
 	Write    []string          `toml:"write_from"`
 	Beside   []string          `toml:"write_beside"` // files that are saved by way of a second file
 	Net      []string          `toml:"net_from"`
+	// NetDefault is where the server connects if none of those places holds anything.
+	NetDefault []string `toml:"net_default"`
 }
 
 func (s *serverTable) read(t table) error {
@@ -42,6 +44,12 @@ func (s *serverTable) read(t table) error {
 		return fmt.Errorf("there is no key %q", strings.Join(unknown.Errors[0].Key(), "."))
 	}
 	return err
+}
+
+// HasBuiltin reports whether a built-in profile applies to "npm:NAME" or "pypi:NAME".
+func HasBuiltin(pkg string) bool {
+	p, _ := forPackage(pkg) // a test parses every one
+	return p != nil
 }
 
 // layerFor adds the grants that follow from this launch.
@@ -73,6 +81,9 @@ func (p *profile) layerFor(l Launch) Layer {
 				set["net"] = append(set["net"], g.String())
 			}
 		}
+	}
+	if len(server.NetDefault) > 0 && len(l.at(server.Net)) == 0 {
+		set["net"] = append(set["net"], server.NetDefault...)
 	}
 	return p.layer
 }

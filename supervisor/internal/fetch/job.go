@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"stockade/internal/files"
@@ -72,7 +71,9 @@ func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
 		f.Say(job.Manager + " or its runtime lies in a folder that a server could write to, so it does not get the registry's credentials")
 		job.Registry.Private, job.Registry.Credentials = job.Registry.Public, false
 	}
-	f.warnOfProjectSettings(line)
+	for _, file := range job.Registry.Unused {
+		f.Say("the registries in " + file + " are a project's, and are not used")
+	}
 	return job, nil
 }
 
@@ -100,19 +101,4 @@ func helpers(line *launcher.Line) map[string]string {
 		return nil
 	}
 	return map[string]string{name: dir}
-}
-
-// warnOfProjectSettings tells whoever relies on a project's registry that the
-// package will come from another.
-func (f *Fetcher) warnOfProjectSettings(line *launcher.Line) {
-	names := []string{".npmrc", "bunfig.toml"}
-	if line.Tool.Python() {
-		names = []string{"uv.toml"}
-	}
-	if dir := line.Request.Dir; dir != line.Request.Home && slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	}) {
-		f.Say("the package manager's settings in " + dir + " are a project's, and are not used")
-	}
 }

@@ -91,8 +91,8 @@ func text(path string) string { return strings.TrimPrefix(head(path, maxText), "
 // jsonAt returns what a JSON file holds at a dotted path, which may be nothing.
 func jsonAt(file, path string) gjson.Result { return gjson.Get(text(file), path) }
 
-// ancestors returns dir and the folders above it, nearest first.
-func ancestors(dir string) []string {
+// Ancestors returns dir and the folders above it, nearest first.
+func Ancestors(dir string) []string {
 	dirs := []string{dir}
 	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
 		dirs = append(dirs, parent)

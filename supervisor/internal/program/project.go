@@ -54,7 +54,7 @@ func (r *resolver) script(c command, script place, interpreter executable) {
 
 // nodeModules shows the folders in which Node looks for a package from dir.
 func (r *resolver) nodeModules(dir place) {
-	for _, folder := range ancestors(dir.path) {
+	for _, folder := range Ancestors(dir.path) {
 		if modules, err := dir.at(folder).join("node_modules"); err == nil && filepath.Base(modules.path) == "node_modules" {
 			// One further up, such as a stray one in HOME, is no reason to refuse.
 			r.needs = append(r.needs, need{place: modules, optional: folder != dir.path})
@@ -65,7 +65,7 @@ func (r *resolver) nodeModules(dir place) {
 // projectRoot finds the nearest folder with a manifest.
 func (r *resolver) projectRoot(dir place) (place, bool) {
 	var found place
-	for _, folder := range ancestors(dir.path) {
+	for _, folder := range Ancestors(dir.path) {
 		if r.tooBroad(folder) || r.holdsSettings(folder) {
 			break
 		}
@@ -110,7 +110,7 @@ func (r *resolver) project(root place, depth int) {
 func (r *resolver) linkedDependencies(root place, depth int) {
 	file := filepath.Join(root.path, "package.json")
 	var folders []place
-	for _, folder := range ancestors(root.path) {
+	for _, folder := range Ancestors(root.path) {
 		if modules, err := root.at(folder).join("node_modules"); err == nil {
 			modules.via = append(slices.Clip(modules.via), file)
 			folders = append(folders, modules)

@@ -78,7 +78,7 @@ func firstChoice(choices ...choice) choice {
 
 // nearest returns the first choice made in dir or above it.
 func nearest(dir string, read func(dir string) choice) choice {
-	for _, folder := range ancestors(filepath.Clean(dir)) {
+	for _, folder := range Ancestors(filepath.Clean(dir)) {
 		if c := read(folder); len(c.versions) > 0 {
 			return c
 		}

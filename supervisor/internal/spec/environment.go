@@ -6,9 +6,13 @@ import (
 	"strings"
 
 	"stockade/profiles"
+	"stockade/sandbox"
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/program"
 )
+
+// hostVariables are how hosts tell a server who started it, and for which folders. None is a secret.
+var hostVariables = []string{"CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDECODE", "WORKSPACE_FOLDER_PATHS", "GEMINI_CLI"}
 
 // Variables is an environment by name.
 type Variables map[string]string
@@ -61,7 +65,7 @@ func (r *resolver) environment() Variables {
 	env := Variables{"PATH": program.SystemPath, "HOME": r.Account.Home, "USER": r.Account.Name, "LOGNAME": r.Account.Name}
 	for name, value := range r.Host {
 		locale := name == "LANG" || name == "LANGUAGE" || name == "TZ" || isLocaleCategory(name)
-		if locale || slices.Contains(profiles.CertificateVariables(), name) || r.Settings.Backend == profiles.BackendNone {
+		if locale || slices.Contains(hostVariables, name) || slices.Contains(profiles.CertificateVariables(), name) || r.Settings.Backend == profiles.BackendNone {
 			env[name] = value
 		}
 	}
@@ -69,8 +73,12 @@ func (r *resolver) environment() Variables {
 		maps.Copy(env, r.gitIdentity())
 	}
 	maps.Copy(env, r.Granted)
-	if r.facts.Target.Tree != nil {
+	if line := r.facts.Target.Line; line != nil {
 		maps.DeleteFunc(env, launcher.HoldsToken)
+		if line.SkippedEnvFile {
+			r.Warnings = append(r.Warnings, sandbox.Alert{Kind: sandbox.AlertGrantSkipped,
+				Message: "UV_ENV_FILE is set, but not by this server's entry, so it gets none of those variables: to pass them, add --env UV_ENV_FILE"})
+		}
 	}
 	env["PATH"] = strings.Join(append(slices.Clone(r.facts.Target.Program.Path), env["PATH"]), ":")
 	return env

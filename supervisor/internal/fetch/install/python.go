@@ -52,6 +52,7 @@ func (in *installer) makeVenv(ctx context.Context) error {
 	if in.Python != "" {
 		argv = append(argv, "--python="+in.Python)
 	}
+	argv = append(argv, slices.DeleteFunc(slices.Clone(in.Options), func(o string) bool { return !launcher.ForEveryCommand(o) })...)
 	// The user's settings have a say in which Python that is.
 	err := in.run(ctx, step{access: private, argv: argv})
 	if _, ok := errors.AsType[Failure](err); ok {
@@ -89,7 +90,7 @@ func (in *installer) askPython(ctx context.Context) (err error) {
 	}
 	// A file of requirements would bring in more than that one wheel.
 	options := slices.DeleteFunc(slices.Clone(in.Registry.Private.Options), func(o string) bool {
-		return isRequirements(o) || strings.HasPrefix(o, "--constraints=") || strings.HasPrefix(o, "--overrides=")
+		return launcher.NamesRequirements(o) || strings.HasPrefix(o, "--no-binary") || strings.HasPrefix(o, "--no-build-package")
 	})
 	for _, name := range names {
 		probe := in.pip("download", "--no-deps", "--only-binary=:all:", "--dest=/tmp/probe", "--cache-dir="+in.cache(private))
@@ -116,6 +117,18 @@ func (in *installer) uv(a access, args ...string) []string {
 	return argv
 }
 
+// forUVPip spells the options of uvx as `uv pip install` does.
+func forUVPip(options []string) (spelled []string) {
+	names := strings.NewReplacer("--with-requirements=", "--requirements=", "--no-build-package=", "--only-binary=", "--no-binary-package=", "--no-binary=")
+	for _, option := range options {
+		if option == "--no-binary" {
+			option += "=:all:"
+		}
+		spelled = append(spelled, names.Replace(option))
+	}
+	return spelled
+}
+
 func (in *installer) installPython(ctx context.Context, a access) error {
 	requirements := []string{"--"}
 	for i, spec := range in.Specs {
@@ -132,10 +145,10 @@ func (in *installer) installPython(ctx context.Context, a access) error {
 	if in.Tool == launcher.Pip {
 		return in.installWithPip(ctx, a, options, requirements)
 	}
-	for i, option := range options {
-		options[i] = strings.Replace(option, "--with-requirements=", "--requirements=", 1)
+	if a == private { // it builds nothing at all, and uv refuses both flags together
+		options = slices.DeleteFunc(options, func(o string) bool { return strings.HasPrefix(o, "--no-build-package=") })
 	}
-	install := in.uv(a, "pip", "install", "--no-compile-bytecode")
+	options, install := forUVPip(options), in.uv(a, "pip", "install", "--no-compile-bytecode")
 	if in.Project != nil {
 		// Once a wheel is in the environment, starting its Python runs the wheel's
 		// code. So the project is only resolved here, and all is installed at once.

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"stockade/internal/files"
+	"stockade/supervisor/internal/program"
 )
 
 // abs resolves a path on the line. The fetch runs in another folder.
@@ -34,12 +35,12 @@ func exists(path string) bool {
 
 // nearest returns the first folder, from dir upwards, that holds name.
 func nearest(dir, name string) (string, bool) {
-	for ; !exists(filepath.Join(dir, name)); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
-			return "", false
+	for _, dir := range program.Ancestors(dir) {
+		if exists(filepath.Join(dir, name)) {
+			return dir, true
 		}
 	}
-	return dir, true
+	return "", false
 }
 
 const maxFile = 16 << 20

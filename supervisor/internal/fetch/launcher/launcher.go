@@ -82,8 +82,15 @@ type Line struct {
 	// Container is set for docker and podman, which we can neither fetch for nor confine.
 	Container bool
 
-	script string // as spelled, if the line is about one
-	placed bool   // the line itself says which folder or project it runs in
+	// SettingsDir is where the launcher would start to look for a project's settings, if it does.
+	SettingsDir string
+	// SkippedEnvFile reports a UV_ENV_FILE that the entry does not name, and so has not granted.
+	SkippedEnvFile bool
+
+	named   []string // the variables that the server's entry names
+	origins []string // where its flags say that packages come from
+	script  string   // as spelled, if the line is about one
+	placed  bool     // the line itself says which folder or project it runs in
 }
 
 // Parse returns nil for a command that is no launcher. Of the variables in req,
@@ -94,8 +101,8 @@ func Parse(req program.Request, granted []string) (*Line, error) {
 	if len(inner.Argv) == 0 {
 		return nil, nil
 	}
-	l := &Line{Request: inner, Set: set, placed: inner.Dir != req.Dir}
-	l.Sources = sources(slices.Concat(granted, set), inner.Getenv)
+	l := &Line{Request: inner, Set: set, placed: inner.Dir != req.Dir, named: variableNames(slices.Concat(granted, set))}
+	l.Sources = sources(l.named, inner.Getenv)
 	name, args := filepath.Base(inner.Argv[0]), inner.Argv[1:]
 	var is bool
 	var err error
@@ -161,7 +168,7 @@ func (l *Line) CheckLauncher() error {
 }
 
 // identify names a line that runs a package. Versions are no part of that.
-func (l *Line) identify(ecosystem string, main Spec, ownRegistry bool) {
+func (l *Line) identify(ecosystem string, main Spec) {
 	label := func(s Spec) string { return cmp.Or(s.Name, withoutUser(s.Text)) }
 	l.Name, l.Identity = program.Name(main.Name), ecosystem+":"+label(main)
 	if main.Name == "" {
@@ -175,16 +182,19 @@ func (l *Line) identify(ecosystem string, main Spec, ownRegistry bool) {
 			l.Identity += " with " + label(s)
 		}
 	}
-	if ownRegistry && l.Sources == nil && main.Name != "" {
+	if l.origins == nil && l.Sources == nil && main.Name != "" && !slices.Contains(l.Options, "--no-config") {
 		l.Package = ecosystem + ":" + main.Name
 	}
-	for _, source := range l.Sources {
-		l.Identity += " from " + source
+	for _, origin := range slices.Concat(l.Sources, l.origins) {
+		l.Identity += " from " + origin
 	}
-	for _, o := range l.Options {
-		if name, value, _ := strings.Cut(o, "="); isNodeSource(name) || listed(pythonSources, name) {
-			l.Identity += " from " + withoutUser(value)
-		}
+}
+
+// pass hands an option to the package manager.
+func (l *Line) pass(o option) {
+	l.Options = append(l.Options, o.String())
+	if (o.effect == source || o.effect == sourceFile) && !o.inherited {
+		l.origins = append(l.origins, withoutUser(o.value))
 	}
 }
 

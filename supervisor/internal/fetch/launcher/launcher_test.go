@@ -65,6 +65,11 @@ var lines = map[string]string{
 	"uvx a@1.2":                                "uv [a==1.2] [] pypi:a",
 	"uvx -p 3.12 a[x]@latest":                  "uv [a[x]] [] pypi:a",
 	"uvx --with b>=1,<2,c[x,y] --from a>1 cmd": "uv [a>1 b>=1,<2 c[x,y]] cmd[] pypi:a",
+	"uvx -qqp3.12 -b b.txt a":                  "uv [a] []",
+	"npx -yd --allow-scripts b a":              "npm [a] [] npm:a",
+	"env npm_config_package=a npx cmd":         "npm [a] cmd[] npm:a",
+	"npx -w app a":                             "npx: stockade cannot honour --workspace: " + installInstead,
+	"env UV_KEYRING_PROVIDER=subprocess uvx a": "uvx: stockade cannot honour UV_KEYRING_PROVIDER: " + installInstead,
 	"uv tool run a":                            "uv [a] [] pypi:a",
 	"uvx --from git+https://x.test/a a":        "uv [git+https://x.test/a] a[]",
 	"uvx --from a@https://x.test/a.whl a":      "uv [a@https://x.test/a.whl] a[]",
@@ -240,6 +245,7 @@ func TestAProjectChoosesNoHostAndNoPath(t *testing.T) {
 	if err := os.CopyFS(dir, fstest.MapFS{
 		"pyproject.toml": {Data: []byte("project.requires-python = '>=3.9'")}, ".python-version": {Data: []byte("/tmp/python")},
 		"url.py":    {Data: []byte("# /// script\n# dependencies = ['a @ https://x.test/a.whl']\n# ///")},
+		"index.py":  {Data: []byte("# /// script\n# [[tool.uv.index]]\n# url = 'https://x.test'\n# ///")},
 		"elsewhere": {Data: []byte("SECRET=1")}, ".env": {Data: []byte("elsewhere"), Mode: os.ModeSymlink},
 	}); err != nil {
 		t.Fatal(err)
@@ -247,7 +253,7 @@ func TestAProjectChoosesNoHostAndNoPath(t *testing.T) {
 	if l, err := Parse(request(dir, "uv", "run", "cmd"), nil); err != nil || l.Python != ">=3.9" {
 		t.Errorf("%+v, %v", l, err)
 	}
-	for line, want := range map[string]string{"uv run url.py": "depends on a URL", "uvx --env-file .env a": "is a link"} {
+	for line, want := range map[string]string{"uv run index.py": "with --index", "uv run url.py": "depends on a URL", "uvx --env-file .env a": "is a link"} {
 		if got := summary(dir, line); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", line, got)
 		}
@@ -292,4 +298,15 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("it passes for %s: %+v", l.Package, l)
 		}
 	})
+}
+
+func TestMeets(t *testing.T) {
+	for specifiers, want := range map[string]verdict{
+		"": met, "==1.2": met, "==1.2.0.0": met, "==1.*": met, ">=1,<2": met, "~=1.1": met, "!=1.3": met, "<1.10": met,
+		"==1": unmet, "~=1.1.0": unmet, ">1.2": unmet, "!=1.*": unmet, ">=1rc1,<1": unmet, ">=1rc1": unsure, "===1.2": unsure,
+	} {
+		if got := meets("1.2.0", specifiers); got != want {
+			t.Errorf("%q: %d, want %d", specifiers, got, want)
+		}
+	}
 }

@@ -10,21 +10,6 @@ import (
 	"stockade/supervisor/internal/program"
 )
 
-// nodePassed choose how packages are picked.
-const nodePassed = "--before --legacy-peer-deps --strict-ssl"
-
-// isNodeSource reports whether a flag chooses where packages come from.
-func isNodeSource(flag string) bool {
-	return flag == "--registry" || strings.HasPrefix(flag, "--@") && strings.HasSuffix(flag, ":registry")
-}
-
-var nodeFlags = flags{
-	valued: "-p/--package -c/--call -C/--dir/--prefix --before --loglevel --cache --reporter --allow-build --node-options",
-	plain: "-y/--yes --no --no-install -q/--quiet -s/--silent --verbose --prefer-offline --prefer-online --offline -f/--force " +
-		"--ignore-existing --ignore-scripts --no-update-notifier --no-fund --no-audit --legacy-peer-deps --strict-ssl -b/--bun",
-	alsoValued: isNodeSource,
-}
-
 // nodeWords splits a line into the launcher's options and what it is to run. It
 // reports false for another subcommand, such as `npm start`.
 func nodeWords(launcher string, args []string) (options []option, rest []string, is bool, err error) {
@@ -38,25 +23,19 @@ func nodeWords(launcher string, args []string) (options []option, rest []string,
 }
 
 // nodeOptions applies the options that say what is fetched, and how it runs.
-func (l *Line) nodeOptions(options []option) (ownRegistry, mayFetch bool) {
-	ownRegistry, mayFetch = true, true
+func (l *Line) nodeOptions(options []option) {
 	for _, o := range options {
 		switch {
 		case o.name == "--package":
 			l.Specs = append(l.Specs, l.nodeSpec(o.value))
-		case o.name == "--no" || o.name == "--no-install" || o == option{"--yes", "false"}:
-			mayFetch = false
 		case o.name == "--bun":
 			l.UnderBun = true
 		case o.name == "--node-options":
 			l.Set = append(l.Set, "NODE_OPTIONS="+o.value)
-		case isNodeSource(o.name):
-			l.Options, ownRegistry = append(l.Options, o.String()), false
-		case listed(nodePassed, o.name) && l.Tool == NPM:
-			l.Options = append(l.Options, o.String())
+		case o.effect == source, o.effect == passed && l.Tool == NPM:
+			l.pass(o)
 		}
 	}
-	return ownRegistry, mayFetch
 }
 
 func (l *Line) node(launcher string, args []string) (bool, error) {
@@ -65,7 +44,11 @@ func (l *Line) node(launcher string, args []string) (bool, error) {
 		return is, err
 	}
 	l.Tool = map[string]Tool{"npx": NPM, "npm": NPM, "pnpx": PNPM, "pnpm": PNPM, "bunx": Bun, "bun": Bun}[launcher]
-	ownRegistry, mayFetch := l.nodeOptions(options)
+	// A host that was itself started by npx inherits that line's variables.
+	if options, err = l.withVariables(nodeFlags, options, func(option) bool { return false }); err != nil {
+		return true, err
+	}
+	l.nodeOptions(options)
 	project := l.Request.Dir
 	if dir, ok := value(options, "--prefix"); ok {
 		project, l.placed = l.abs(dir), true
@@ -86,17 +69,17 @@ func (l *Line) node(launcher string, args []string) (bool, error) {
 		return true, nil
 	}
 	main := l.Specs[max(0, slices.IndexFunc(l.Specs, func(s Spec) bool { return path.Base(s.Name) == l.Command }))]
-	l.identify("npm", main, ownRegistry)
+	l.identify("npm", main)
 	if program.IsInterpreter(main.Name) || program.IsInterpreter(l.Command) {
 		l.aboutScript(".js .mjs .cjs .ts .mts .cts") // npx tsx server.ts
 	}
 	if l.foreign(project) {
 		project = filepath.Dir(l.abs(l.script))
 	}
-	if l.Tool != PNPM {
+	if l.SettingsDir = project; l.Tool != PNPM {
 		l.preferInstalled(project)
 	}
-	if l.Local == "" && !mayFetch {
+	if yes, _ := value(options, "--yes"); l.Local == "" && (yes == "false" || has(options, "--no")) {
 		return true, errors.New("the package is not installed, and the line forbids fetching it: install it, or remove --no or --no-install")
 	}
 	return true, nil

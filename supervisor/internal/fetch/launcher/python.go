@@ -1,31 +1,11 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
-)
-
-// pythonSources choose where packages come from (a file of requirements can name
-// an index too), and pythonPassed how they are picked.
-const (
-	pythonFiles   = "--with-requirements -c/--constraints --overrides"
-	pythonSources = pythonFiles + " --index --default-index -i/--index-url --extra-index-url -f/--find-links"
-	pythonPassed  = "--prerelease --resolution --exclude-newer --index-strategy --allow-insecure-host --torch-backend"
-	pythonSwitch  = "--no-index --native-tls --system-certs --no-build --no-config"
-	projectPassed = "--extra --no-extra --group --no-group --only-group"
-	projectSwitch = "--all-extras --no-dev --only-dev --no-default-groups --all-groups"
-)
-
-var (
-	uvFlags = flags{
-		valued: pythonSources + " " + pythonPassed + " " + projectPassed + " --from -w/--with --with-editable -p/--python --env-file " +
-			"--directory --project --package --cache-dir --color --link-mode --python-preference --refresh-package --reinstall-package -P/--upgrade-package",
-		plain: pythonSwitch + " " + projectSwitch + " -q/--quiet -qq -v/--verbose -vv --isolated --refresh --reinstall -U/--upgrade -n/--no-cache --offline " +
-			"--no-progress --compile-bytecode --managed-python --no-managed-python --no-python-downloads --no-env-file " +
-			"--frozen --locked --no-sync --exact --active --no-editable --all-packages --no-project -m/--module -s/--script",
-	}
-	pipxFlags = flags{valued: "--spec/--from --with --python -i/--index-url", plain: "-q/--quiet -v/--verbose --no-cache"}
 )
 
 func (l *Line) python(launcher string, args []string) (bool, error) {
@@ -43,8 +23,7 @@ func (l *Line) python(launcher string, args []string) (bool, error) {
 	} else if !is || err != nil {
 		return is, err
 	}
-	ownRegistry, err := l.pythonOptions(options, rest)
-	if err != nil {
+	if options, err = l.pythonOptions(known, options, rest, true); err != nil {
 		return true, err
 	}
 	main := l.pythonSpec(rest[0])
@@ -67,22 +46,26 @@ func (l *Line) python(launcher string, args []string) (bool, error) {
 		return true, nil
 	}
 	l.Specs, l.Args = slices.Insert(l.Specs, 0, main), rest[1:]
-	l.identify("pypi", main, ownRegistry)
+	l.identify("pypi", main)
 	if l.Command == "python" || listed("mcp fastmcp", main.Name) {
 		l.aboutScript(".py")
 	}
-	return true, nil
+	if l.Tool != UV || has(options, "--isolated") || strings.HasSuffix(cmp.Or(from, rest[0]), "@latest") {
+		return true, nil
+	}
+	return true, l.preferTool(options)
 }
 
-// pythonOptions applies what uvx, uv run and pipx share.
-func (l *Line) pythonOptions(options []option, rest []string) (ownRegistry bool, err error) {
+// pythonOptions applies what uvx, uv run and pipx share, and returns the options
+// with those from variables. Only a tool takes its constraints from there.
+func (l *Line) pythonOptions(known flags, options []option, rest []string, tool bool) ([]option, error) {
 	if len(rest) == 0 || rest[0] == "" {
-		return false, errors.New("the line names nothing to run")
+		return nil, errors.New("the line names nothing to run")
 	}
+	options, err := l.withVariables(known, options, func(o option) bool { return o.effect != refused })
 	if dir, ok := value(options, "--directory"); ok {
 		l.Request.Dir = l.abs(dir)
 	}
-	ownRegistry = true
 	for _, o := range options {
 		switch {
 		case o.name == "--with" || o.name == "--with-editable":
@@ -93,20 +76,20 @@ func (l *Line) pythonOptions(options []option, rest []string) (ownRegistry bool,
 			if l.Python = o.value; strings.Contains(o.value, "/") {
 				l.Python = l.abs(o.value)
 			}
-		case o.name == "--env-file":
-			if err := l.loadEnv(l.abs(o.value)); err != nil {
-				return false, err
+		case o.name == "--env-file" && !has(options, "--no-env-file"):
+			if l.SkippedEnvFile = o.inherited; !o.inherited {
+				err = cmp.Or(err, l.loadEnv(l.abs(o.value)))
 			}
-		case listed(pythonSources, o.name):
-			if listed(pythonFiles+" --find-links", o.name) && !strings.Contains(o.value, "://") {
-				o.value = l.abs(o.value)
-			}
-			l.Options, ownRegistry = append(l.Options, o.String()), false
-		case listed(pythonPassed+" "+pythonSwitch, o.name):
-			l.Options, ownRegistry = append(l.Options, o.String()), ownRegistry && o.name != "--no-config"
+		case o.effect == sourceFile && !tool && o.name != "--with-requirements":
+		case (o.effect == sourceFile || o.name == "--find-links") && !strings.Contains(o.value, "://"):
+			o.inherited = o.inherited && filepath.IsAbs(o.value) // a relative path is a project's
+			o.value = l.abs(o.value)
+			l.pass(o)
+		case o.effect == source, o.effect == sourceFile, o.effect == passed, o.effect == passedAll:
+			l.pass(o)
 		}
 	}
-	return ownRegistry, nil
+	return options, err
 }
 
 // splitRequirements splits "a,b[x,y]>=1,<2" before each name.
@@ -133,7 +116,7 @@ func (l *Line) pythonSpec(text string) Spec {
 	} else if ok && madeOf(version, ".!+-") && version[0] >= '0' && version[0] <= '9' && !strings.Contains(base, ":") && !isArchive(version) {
 		text = base + "==" + version
 	}
-	name := text[:strings.IndexAny(text+" ", " [<>=!~;(")]
+	name, _, _ := splitRequirement(text)
 	if !madeOf(name, "-_.") || name[0] == '-' || strings.ContainsAny(text, "@/\\\n") || isArchive(name) {
 		return Spec{Text: text}
 	}

@@ -20,10 +20,10 @@ func (l *Line) uvRun(args []string) (bool, error) {
 	if !is || err != nil {
 		return is, err
 	}
-	if _, err := l.pythonOptions(options, rest); err != nil {
+	if options, err = l.pythonOptions(uvFlags, options, rest, false); err != nil {
 		return true, err
 	}
-	has := func(name string) bool { _, ok := value(options, name); return ok }
+	has := func(name string) bool { return has(options, name) }
 	start := l.Request.Dir
 	if dir, ok := value(options, "--project"); ok {
 		start = l.abs(dir)
@@ -37,6 +37,7 @@ func (l *Line) uvRun(args []string) (bool, error) {
 	case has("--script") || strings.HasSuffix(rest[0], ".py"):
 		l.Command, l.Args = "python", rest
 		if inline, err := l.inlineMetadata(l.abs(rest[0])); inline || err != nil {
+			l.SettingsDir = filepath.Dir(l.abs(rest[0]))
 			return true, err
 		}
 	}
@@ -46,18 +47,26 @@ func (l *Line) uvRun(args []string) (bool, error) {
 	if inProject = inProject && !has("--no-project") && !l.foreign(project); inProject {
 		l.Source = project
 	}
+	if l.SettingsDir = start; l.foreign(start) && !inProject {
+		l.SettingsDir = filepath.Dir(l.abs(l.script))
+	}
 	// The .venv may be that of a workspace further up.
 	dir, ok := nearest(start, ".venv/pyvenv.cfg")
-	if ok && !l.foreign(dir) && (!inProject || dir == project || !exists(project+"/uv.lock") && exists(dir+"/uv.lock")) &&
-		l.Specs == nil && !has("--isolated") && !has("--with-requirements") {
-		l.Local = filepath.Join(dir, ".venv/bin")
+	venv := ""
+	if active := l.Request.Getenv("VIRTUAL_ENV"); active != "" && has("--active") {
+		venv = l.abs(active)
+	} else if ok && !l.foreign(dir) && (!inProject || dir == project || !exists(project+"/uv.lock") && exists(dir+"/uv.lock")) {
+		venv = filepath.Join(dir, ".venv")
+	}
+	if venv != "" && l.Specs == nil && !has("--isolated") && !has("--with-requirements") {
+		l.Local = filepath.Join(venv, "bin")
 		return true, nil
 	}
 	if !inProject {
 		return true, nil
 	}
 	for _, o := range options {
-		if listed(projectPassed+" "+projectSwitch, o.name) {
+		if o.effect == ofProject {
 			l.ProjectOptions = append(l.ProjectOptions, o.String())
 		}
 	}
@@ -88,9 +97,15 @@ func (l *Line) inlineMetadata(script string) (found bool, err error) {
 	var metadata struct {
 		Python       string   `toml:"requires-python"`
 		Dependencies []string `toml:"dependencies"`
+		Tool         struct{ UV map[string]any }
 	}
 	if toml.Unmarshal([]byte(strings.ReplaceAll(block, "\n#", "\n")), &metadata) != nil {
 		return true, fmt.Errorf("the script block of %q is not valid TOML", script)
+	}
+	for key := range metadata.Tool.UV {
+		if l.Tool == UV && (key == "sources" || l.origins == nil && l.Sources == nil && listed("index index-url extra-index-url find-links", key)) {
+			return true, fmt.Errorf("%q says where its packages come from, which a server could have written: name an index on the line with --index, and move a source to --with", script)
+		}
 	}
 	for _, text := range metadata.Dependencies {
 		// A server may have written this, and must not choose a host or a folder.

@@ -5,16 +5,25 @@ import (
 	"strings"
 )
 
+// variableNames returns the names in a list of NAME and NAME=VALUE, sorted.
+func variableNames(pairs []string) (names []string) {
+	for _, pair := range pairs {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // sources returns those of the named variables that choose a registry, with no password.
 func sources(named []string, getenv func(string) string) (pairs []string) {
-	for _, pair := range named {
-		name, _, _ := strings.Cut(pair, "=")
+	for _, name := range named {
 		if value := getenv(name); value != "" && choosesRegistry(name) {
 			pairs = append(pairs, name+"="+withoutUser(value))
 		}
 	}
 	slices.Sort(pairs)
-	return slices.Compact(pairs)
+	return pairs
 }
 
 func choosesRegistry(variable string) bool {

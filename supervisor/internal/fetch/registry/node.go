@@ -16,7 +16,7 @@ import (
 // node merges npm's files and variables into one .npmrc, in which a later line wins.
 func (r *reader) node(tool launcher.Tool, prefix string) {
 	variables := r.npmVariables()
-	user := r.read(cmp.Or(variables["userconfig"], "~/.npmrc"))
+	user := r.readNamed(cmp.Or(variables["userconfig"], "~/.npmrc"))
 	global := variables["globalconfig"]
 	for line := range strings.Lines(user) {
 		if key, value := setting(r.substitute(line)); key == "prefix" {
@@ -27,7 +27,7 @@ func (r *reader) node(tool launcher.Tool, prefix string) {
 	}
 	var text string
 	if global != "" {
-		text = r.read(global)
+		text = r.readNamed(global)
 	} else { // distributions move it to /etc
 		text = r.read("/etc/npmrc") + "\n" + r.read(filepath.Join(cmp.Or(variables["prefix"], prefix), "etc/npmrc"))
 	}
@@ -42,6 +42,7 @@ func (r *reader) node(tool launcher.Tool, prefix string) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(variables)) {
 		r.npmSetting(key + "=" + variables[key])
+		r.forced = append(r.forced, key)
 	}
 	if tool == launcher.PNPM {
 		r.pnpm()
@@ -111,7 +112,7 @@ func (r *reader) npmSetting(line string) {
 		public = ""
 	case "registry":
 		r.sources, r.HasDefault = append(r.sources, key), r.HasDefault || key == "registry" && value != ""
-		public = r.scan(line)
+		public, r.registries[key] = r.scan(line), value
 	case "cafile":
 		r.show(value)
 	case "ca", "strict-ssl", "before", "min-release-age", "minimum-release-age", "legacy-peer-deps", "engine-strict",
@@ -131,6 +132,7 @@ var bunSecret = sync.OnceValue(func() *regexp.Regexp {
 
 // bunfig keeps the [install] tables: the others configure the runtime.
 func (r *reader) bunfig(text string) {
+	maps.Copy(r.registries, bunRegistries(text))
 	install := false
 	for line := range strings.Lines(text) {
 		if header := strings.TrimSpace(line); strings.HasPrefix(header, "[") {

@@ -15,6 +15,7 @@ const pnpmFile = ".config/pnpm/config.yaml"
 // pnpm reads what version 11 moved out of .npmrc and npm's variables.
 func (r *reader) pnpm() {
 	path := r.configHome() + "/pnpm/config.yaml"
+	maps.Copy(r.registries, pnpmRegistries(r.read(path)))
 	var all map[string]yaml.Node
 	if yaml.Unmarshal([]byte(r.read(path)), &all) != nil { // its message can quote a token
 		r.err = cmp.Or(r.err, fmt.Errorf("%q is not valid YAML", path))

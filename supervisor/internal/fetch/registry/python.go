@@ -11,7 +11,7 @@ const SystemDir = ".system"
 
 func (r *reader) uv() {
 	if file := r.env["UV_CONFIG_FILE"]; file != "" {
-		r.pythonFile(".config/uv/uv.toml", r.read(file))
+		r.pythonFile(".config/uv/uv.toml", r.readNamed(file))
 	} else if r.env["UV_NO_CONFIG"] == "" {
 		r.pythonFile(SystemDir+"/uv/uv.toml", cmp.Or(r.read("/etc/xdg/uv/uv.toml"), r.read("/etc/uv/uv.toml")))
 		r.pythonFile(".config/uv/uv.toml", r.read(r.configHome()+"/uv/uv.toml"))
@@ -25,7 +25,7 @@ func (r *reader) uv() {
 func (r *reader) pip() {
 	r.pythonFile(SystemDir+"/pip/pip.conf", cmp.Or(r.read("/etc/pip.conf"), r.read("/etc/xdg/pip/pip.conf")))
 	r.pythonFile(".pip/pip.conf", r.read("~/.pip/pip.conf"))
-	r.pythonFile(".config/pip/pip.conf", cmp.Or(r.read(r.env["PIP_CONFIG_FILE"]), r.read(r.configHome()+"/pip/pip.conf")))
+	r.pythonFile(".config/pip/pip.conf", cmp.Or(r.readNamed(r.env["PIP_CONFIG_FILE"]), r.read(r.configHome()+"/pip/pip.conf")))
 	r.variables("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_NO_INDEX", "PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CLIENT_CERT", "PIP_DEFAULT_TIMEOUT")
 	r.proxy("HTTPS_PROXY", r.env["PIP_PROXY"])
 	r.credentials(".netrc", cmp.Or(r.env["NETRC"], "~/.netrc"))

@@ -44,6 +44,8 @@ type Settings struct {
 	// HasDefault reports that the settings replace npm's built-in registry.
 	HasDefault bool
 	Proxy      []string // HTTPS_PROXY and its kin
+	// Unused lists a project's files that name other registries, for none of the line's packages.
+	Unused []string
 	// Source tells settings that could give different packages apart.
 	Source string
 }
@@ -54,12 +56,15 @@ type reader struct {
 	home    string
 	env     map[string]string
 	sources []string
-	err     error
+	// registries are Node's, by npm's key. Those in forced outrank a project's.
+	registries map[string]string
+	forced     []string
+	err        error
 }
 
 // Load reads the settings for a line. prefix is where its runtime is installed.
 func Load(line *launcher.Line, prefix string) (Settings, error) {
-	r := &reader{home: line.Request.Home, env: map[string]string{}}
+	r := &reader{home: line.Request.Home, env: map[string]string{}, registries: map[string]string{}}
 	r.Private.Files, r.Public.Files = map[string]string{}, map[string]string{}
 	for _, pair := range line.Request.Env {
 		name, value, _ := strings.Cut(pair, "=")
@@ -80,7 +85,10 @@ func Load(line *launcher.Line, prefix string) (Settings, error) {
 	for _, o := range line.Options {
 		r.Private.Options, r.Public.Options = append(r.Private.Options, o), append(r.Public.Options, r.scan(o))
 		r.HasDefault = r.HasDefault || strings.HasPrefix(o, "--registry=")
+		key, _ := setting(strings.TrimPrefix(o, "--"))
+		r.forced = append(r.forced, key)
 	}
+	r.checkProject(line)
 	r.Source = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(r.sources, "\n"))))[:12]
 	return r.Settings, r.err
 }
@@ -178,6 +186,14 @@ func (r *reader) folders(key, value string) {
 }
 
 func (r *reader) configHome() string { return cmp.Or(r.env["XDG_CONFIG_HOME"], r.home+"/.config") }
+
+// readNamed is read for a file that a variable names.
+func (r *reader) readNamed(path string) string {
+	if path != "" && !filepath.IsAbs(r.expand(path)) {
+		r.err = cmp.Or(r.err, errors.New("a variable names the package manager's settings by a relative path, which makes them a project's: give the full path"))
+	}
+	return r.read(path)
+}
 
 const maxFile = 1 << 20
 

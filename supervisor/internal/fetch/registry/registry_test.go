@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/program"
@@ -79,7 +80,7 @@ func TestPythonSettingsInEverySpelling(t *testing.T) {
 
 func TestAProjectsSettingsAreNotRead(t *testing.T) {
 	s, err := load(t, launcher.NPM, map[string]string{"project/.npmrc": "registry=https://project.test"},
-		"npm_execpath=/usr/bin/npm", "npm_config_registry=https://project.test", "NPM_CONFIG_USERCONFIG=.npmrc")
+		"npm_execpath=/usr/bin/npm", "npm_config_registry=https://project.test")
 	if err != nil || strings.Contains(fmt.Sprint(s), "project.test") {
 		t.Errorf("%+v, %v", s, err)
 	}
@@ -105,5 +106,49 @@ func TestSourceGoesByRegistryAndNotByToken(t *testing.T) {
 func TestUnreadableSettingsAreNoReasonToUseTheDefaultRegistry(t *testing.T) {
 	if _, err := load(t, launcher.NPM, map[string]string{".npmrc/a folder": ""}); err == nil {
 		t.Error("no error")
+	}
+	if _, err := load(t, launcher.NPM, nil, "NPM_CONFIG_USERCONFIG=.npmrc"); err == nil {
+		t.Error("a relative path is passed over")
+	}
+}
+
+func TestAProjectsRegistryForTheLinesPackageIsRefused(t *testing.T) {
+	const scoped, own = "@a:registry=https://own.test/", "https://own.test"
+	for _, c := range []struct {
+		line, file, text, user string
+		refused                bool
+	}{
+		{"npx @a/b", ".npmrc", "\ufeff" + scoped + " ; ours\r\n", "", true},
+		{"npx b", ".npmrc", "registry=" + own, "", true},
+		{"npx @a/b", "../.npmrc", scoped, "", true},
+		{"bunx @a/b", "bunfig.toml", "[install.scopes]\na = { url = '" + own + "' }", "", true},
+		{"pnpm dlx @a/b", "pnpm-workspace.yaml", "registries:\n  '@a': " + own, "", true},
+		{"uv run --with b c", "uv.toml", "index-url = '" + own + "'", "", true},
+		{"uv run --with b c", "../pyproject.toml", "[[tool.uv.index]]\nurl = '" + own + "'", "", true},
+
+		{"npx @other/b", ".npmrc", scoped, "", false},
+		{"npx @a/b", ".npmrc", scoped, "@a:registry=" + own, false},
+		{"npx @a/b", ".npmrc", "registry=https://mirror.test", scoped, false},
+		{"npx @a/b", ".npmrc", "# " + scoped + "\nregistry=https://registry.npmjs.org/", "", false},
+		{"npx --@a:registry=https://x.test @a/b", ".npmrc", scoped, "", false},
+		{"env NPM_CONFIG_REGISTRY=https://x.test npx b", ".npmrc", "registry=" + own, "", false},
+		{"uv run --index " + own + " --with b c", "uv.toml", "index-url = '" + own + "/'", "", false},
+		{"uv run --no-config --with b c", "uv.toml", "index-url = '" + own + "'", "", false},
+		{"uvx b", "uv.toml", "index-url = '" + own + "'", "", false},
+	} {
+		home := t.TempDir()
+		if err := os.CopyFS(home, fstest.MapFS{
+			".npmrc": {Data: []byte(c.user)}, "top/package.json": {Data: []byte(`{"workspaces":["*"]}`)}, "top/app/package.json": {Data: []byte("{}")},
+			filepath.Join("top/app", c.file): {Data: []byte(c.text)},
+		}); err != nil {
+			t.Fatal(err)
+		}
+		line, err := launcher.Parse(program.Request{Argv: strings.Fields(c.line), Home: home, Dir: home + "/top/app", Env: []string{"NPM_CONFIG_GLOBALCONFIG=/dev/null"}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(line, home); (err != nil) != c.refused || c.refused && strings.Contains(err.Error(), "own.test") {
+			t.Errorf("%s beside %q: %v", c.line, c.text, err)
+		}
 	}
 }
