@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -57,6 +58,10 @@ func (e *editing) agree(verb string, allDone func() bool) (bool, error) {
 	planned := len(e.survey.Planned())
 	if !*e.asJSON {
 		showSurvey(e.out, e.survey)
+		if slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).GoesLazy) {
+			e.out.say("", "With `--start lazy`, your IDE gets a server's tools at once, and the server runs only when it is first used.")
+			e.out.printf("\n")
+		}
 		if planned > 0 && *e.dryRun {
 			e.out.printf("This would %s %s. Nothing was changed.\n", strings.ToLower(verb), count(planned, "server"))
 		} else if planned == 0 && len(e.survey.Servers) > 0 {

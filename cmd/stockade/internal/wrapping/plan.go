@@ -37,10 +37,18 @@ func (s *Survey) PlanWrap(known []string) error {
 				server.flags = append(server.flags, flag{"collisions", "host"})
 			}
 			s.machine.propose(server)
+			if s.machine.Store.SuitsLazy(server.launch(s.machine.Home)) {
+				server.add("start", string(profiles.StartLazy))
+			}
 			server.planWrap(s.machine.Self)
 		}
 	}
 	return nil
+}
+
+// GoesLazy reports whether the plan gives the entry a lazy start.
+func (s *Server) GoesLazy() bool {
+	return slices.Contains(s.flags, flag{"start", string(profiles.StartLazy)})
 }
 
 func (s *Server) planWrap(self string) {

@@ -51,7 +51,7 @@ func TestProposedGrants(t *testing.T) {
 		{".cursor/mcp.json", `"command":"x","args":["postgresql://app:pw@localhost/shop","--api=https://api.example.com/v1"]`, "--net localhost:5432 --net api.example.com", ""},
 		{".cursor/mcp.json", `"command":"x","env":{"PGHOST":"db.example.com","MYSQL_HOST":"localhost","MYSQL_PORT":3307,"HOST":"0.0.0.0","OFF":null}`,
 			"--env PGHOST --env MYSQL_HOST --env MYSQL_PORT --env HOST --net db.example.com:5432 --net localhost:3307", ""},
-		{".cursor/mcp.json", `"command":"npx","args":["--registry","https://npm.example.com","x"],"env":{"HTTPS_PROXY":"http://proxy:3128","URL":"https://${input:host}/"}`, "--env HTTPS_PROXY --env URL", ""},
+		{".cursor/mcp.json", `"command":"npx","args":["--registry","https://npm.example.com","x"],"env":{"HTTPS_PROXY":"http://proxy:3128","URL":"https://${input:host}/"}`, "--env HTTPS_PROXY --env URL --start lazy", ""},
 		{".cursor/mcp.json", `"command":"x","args":["<HOME>/notes","--output-dir","<HOME>/shop"],"env":{"VAULT":"${userHome}/notes"}`, "--env VAULT --read ${userHome}/notes --write ~/shop", ""},
 		{".cursor/mcp.json", `"command":"x","env":{"A":"<HOME>","B":"/","C":"/tmp","PATH":"<HOME>/bin"}`, "--env A --env B --env C --env PATH", ""},
 		{".cursor/mcp.json", `"command":"x","env":{"KEYS":"~/.ssh"}`, "--env KEYS", "holds secrets"},
@@ -61,7 +61,7 @@ func TestProposedGrants(t *testing.T) {
 		{".cursor/mcp.json", `"command":"x","args":["--root=${workspaceFolder}"],"envFile":"${workspaceFolder}/.env"`, "--read ${workspaceFolder}", "from project to project"},
 		{"shop/.vscode/mcp.json", `"command":"x","envFile":"${workspaceFolder}/.env","sandboxEnabled":true`, "--env DB --env TOKEN --net db.example.com:3306", "sandboxEnabled"},
 		{"shop/.mcp.json", `"command":"python3","args":["server.py"]`, "--read .", ""},
-		{"shop/.mcp.json", `"command":"npx","args":["tavily-mcp"]`, "", ""},
+		{"shop/.mcp.json", `"command":"npx","args":["tavily-mcp"]`, "--start lazy", ""},
 		{".claude.json", `"command":"gopls","args":["mcp"]`, "--read .", ""},
 		{".cursor/mcp.json", `"command":"gopls"`, "--read ${workspaceFolder}", ""},
 		{".codeium/windsurf/mcp_config.json", `"command":"gopls"`, "", ""}, // it has no such variable
