@@ -47,7 +47,7 @@ func (p *Program) Claim() (name, version string) {
 		return "", ""
 	}
 	if at := strings.LastIndex(p.Entry, "/node_modules/"); at >= 0 {
-		version = jsonAt(filepath.Join(p.Entry[:at], "node_modules", name, "package.json"), "version").Str
+		version = jsonAt[string](filepath.Join(p.Entry[:at], "node_modules", name, "package.json"), "version")
 	}
 	return name, version
 }

@@ -1,13 +1,12 @@
 package program
 
 import (
+	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"stockade/internal/files"
 )
@@ -88,8 +87,17 @@ func head(path string, limit int64) string {
 // text returns a small text file without its byte order mark.
 func text(path string) string { return strings.TrimPrefix(head(path, maxText), "\ufeff") }
 
-// jsonAt returns what a JSON file holds at a dotted path, which may be nothing.
-func jsonAt(file, path string) gjson.Result { return gjson.Get(text(file), path) }
+// jsonAt returns what a JSON file holds at a dotted path, if that is a T.
+func jsonAt[T any](file, path string) T {
+	var value any
+	_ = json.Unmarshal([]byte(text(file)), &value) // a damaged file holds nothing
+	for key := range strings.SplitSeq(path, ".") {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	found, _ := value.(T)
+	return found
+}
 
 // Ancestors returns dir and the folders above it, nearest first.
 func Ancestors(dir string) []string {

@@ -116,9 +116,8 @@ func (r *resolver) linkedDependencies(root place, depth int) {
 			folders = append(folders, modules)
 		}
 	}
-	names := jsonAt(file, "dependencies").Map()
-	maps.Copy(names, jsonAt(file, "optionalDependencies").Map())
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	names := func(kind string) []string { return slices.Sorted(maps.Keys(jsonAt[map[string]any](file, kind))) }
+	for _, name := range append(names("dependencies"), names("optionalDependencies")...) {
 		if !filepath.IsLocal(name) {
 			continue
 		}

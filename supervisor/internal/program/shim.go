@@ -114,7 +114,7 @@ func miseConfig(file, tool string) choice {
 func (r *resolver) volta(c command, root, name string) (executable, error) {
 	images := filepath.Join(root, "tools/image")
 	global := filepath.Join(root, "tools/user/bins", name+".json")
-	if pkg := jsonAt(global, "package").Str; filepath.IsLocal(pkg) {
+	if pkg := jsonAt[string](global, "package"); filepath.IsLocal(pkg) {
 		// A global package runs on the Node it was installed with.
 		if node, err := installed(c, filepath.Join(images, "node"), jsonChoice(global, "platform.node"), "node"); err == nil {
 			r.runtime(node.place)
@@ -127,5 +127,5 @@ func (r *resolver) volta(c command, root, name string) (executable, error) {
 }
 
 func jsonChoice(file, path string) choice {
-	return choice{strings.Fields(jsonAt(file, path).Str), file}
+	return choice{strings.Fields(jsonAt[string](file, path)), file}
 }

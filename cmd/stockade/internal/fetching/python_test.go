@@ -87,7 +87,9 @@ func TestUVRun(t *testing.T) {
 	r.WriteFile(project+"/src/weather.py", puppet.PythonEvaluator)
 	r.WriteFile(project+"/pyproject.toml", "[project]\nname = 'weather'\nversion = '0.3'\nrequires-python = '>=3.8'\ndependencies = ['helper']\n[project.scripts]\nweather = 'weather:main'\n")
 	line := "uv --directory " + project + " run weather"
-	r.serve(line).want(helped, "helped").want(`__import__("importlib.metadata").metadata.version("weather")`, "0.3").Close()
+	s := r.serve(line).want(helped, "helped")
+	wantText(t, s.Evaluate(`"version " + __import__("importlib.metadata").metadata.version("weather")`), "version 0.3")
+	s.Close()
 	if made, _ := filepath.Glob(project + "/*"); len(made) != 2 {
 		t.Errorf("the project now holds %v", made)
 	}

@@ -1,14 +1,12 @@
 package launcher
 
 import (
-	"cmp"
+	"encoding/json"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // A Manifest is what we use of a package.json.
@@ -17,17 +15,28 @@ type Manifest struct {
 	Bins          map[string]string // executables, each with its file
 	Dependencies  []string
 	InstallScript bool
+	Workspaces    bool
 }
 
 // ParseManifest reads a package.json. One that is damaged has no executables.
 func ParseManifest(text string) Manifest {
-	file := gjson.Parse(strings.TrimPrefix(text, "\ufeff"))
-	m := Manifest{Name: file.Get("name").Str, Version: file.Get("version").Str, Bins: map[string]string{}}
-	m.Dependencies = slices.Sorted(maps.Keys(file.Get("dependencies").Map()))
-	m.InstallScript = file.Get("scripts.preinstall").Str+file.Get("scripts.install").Str+file.Get("scripts.postinstall").Str != ""
-	for name, bin := range file.Get("bin").ForEach { // a lone string comes once, with no name
-		if bin.Str != "" {
-			m.Bins[path.Base(cmp.Or(name.Str, m.Name))] = path.Clean(bin.Str)
+	var file struct {
+		Name, Version string
+		Bin           any // one file, or several by name
+		Dependencies  map[string]string
+		Scripts       struct{ Preinstall, Install, Postinstall string }
+		Workspaces    any
+	}
+	_ = json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &file)
+	m := Manifest{Name: file.Name, Version: file.Version, Bins: map[string]string{}, Dependencies: slices.Sorted(maps.Keys(file.Dependencies))}
+	m.InstallScript, m.Workspaces = file.Scripts.Preinstall+file.Scripts.Install+file.Scripts.Postinstall != "", file.Workspaces != nil
+	bins, several := file.Bin.(map[string]any)
+	if !several {
+		bins = map[string]any{m.Name: file.Bin}
+	}
+	for name, bin := range bins {
+		if bin, _ := bin.(string); bin != "" {
+			m.Bins[path.Base(name)] = path.Clean(bin)
 		}
 	}
 	return m

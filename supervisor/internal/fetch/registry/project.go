@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
 	"stockade/internal/files"
@@ -110,7 +109,7 @@ func nodeProjects(dir string) (dirs []string) {
 	for _, dir := range program.Ancestors(dir) {
 		manifest := projectFile(dir + "/package.json")
 		_, noModules := os.Stat(dir + "/node_modules")
-		if dirs == nil && (manifest != "" || noModules == nil) || gjson.Get(manifest, "workspaces").Exists() || projectFile(dir+"/pnpm-workspace.yaml") != "" {
+		if dirs == nil && (manifest != "" || noModules == nil) || launcher.ParseManifest(manifest).Workspaces || projectFile(dir+"/pnpm-workspace.yaml") != "" {
 			dirs = append(dirs, dir)
 		}
 	}
