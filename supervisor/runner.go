@@ -37,19 +37,20 @@ type runner struct {
 	current atomic.Pointer[server] // nil while none runs
 	session context.Context
 
-	mu       sync.Mutex
-	launch   *launch
-	opened   time.Time     // of a launch that no start has used, or else zero
-	ready    *server       // started by open, ahead of the filter
-	ended    chan struct{} // closed once the latest server has been seen to its end
-	closers  []func()      // of the launches, oldest first
-	starts   int
-	failures int
-	status   int
-	report   *sandbox.Report
-	problem  string
-	life     launches.Life
-	unlist   func()
+	mu        sync.Mutex
+	launch    *launch
+	opened    time.Time     // of a launch that no start has used, or else zero
+	ready     *server       // started by open, ahead of the filter
+	ended     chan struct{} // closed once the latest server has been seen to its end
+	closers   []func()      // of the launches, oldest first
+	starts    int
+	failures  int
+	status    int  // of the latest server
+	signalled bool // we had to end it
+	report    *sandbox.Report
+	problem   string
+	life      launches.Life
+	unlist    func()
 }
 
 func comesBack(s profiles.Settings) bool { return s.Restart || sleeps(s) }
@@ -117,10 +118,10 @@ func (r *runner) serve(ctx context.Context, host io.ReadWriter, hungUp <-chan st
 	defer r.mu.Unlock()
 	r.unlist()
 	r.closeLaunches(0)
-	if r.status < 0 && !interrupted {
+	if r.signalled && !interrupted {
 		return 0 // it had to be stopped after the host had left
 	}
-	return max(r.status, -r.status)
+	return r.status
 }
 
 // options needs the lock, once the session has begun.
@@ -246,9 +247,7 @@ func (r *runner) seeToEnd(srv *server, ended chan struct{}) {
 	problem := srv.launch.stopped(srv, exit)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.status = exit.Code; srv.Signalled() {
-		r.status = -exit.Code
-	}
+	r.status, r.signalled = exit.Code, srv.Signalled()
 	if time.Since(began) > steadyAfter || asked {
 		r.failures = 0
 	}

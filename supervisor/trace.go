@@ -8,7 +8,6 @@ import (
 
 	"stockade/internal/files"
 	"stockade/interpose"
-	"stockade/profiles"
 	"stockade/sandbox"
 )
 
@@ -50,7 +49,7 @@ func (l *launch) trace(srv *server, writes bool) *Trace {
 		}
 	}
 	for _, host := range t.Hosts {
-		if name, _, _ := strings.Cut(host.Host, ":"); profiles.Globs(profiles.Telemetry.Entries()).Match(name) {
+		if name, _, _ := strings.Cut(host.Host, ":"); isTelemetry(name) {
 			t.Unneeded[host.Host] = HostTelemetry
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/ledger"
@@ -71,7 +72,7 @@ func (r recent[T]) takeUnsaved() (notes []T) {
 
 // blocked implements [sandbox.Plan.Blocked].
 func (w *watch) blocked(b sandbox.Blocked) {
-	block := ledger.Block{Host: b.Host, Reason: b.Reason, Last: time.Now().UTC()}
+	block := ledger.Block{Host: b.Host, Reason: b.Reason, Last: time.Now().UTC(), Ignored: isTelemetry(b.Host)}
 	if b.Port != 0 && b.Port != 443 {
 		block.Host = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 	}
@@ -83,6 +84,9 @@ func (w *watch) blocked(b sandbox.Blocked) {
 	due := w.blocks.add(block, func(old ledger.Block) bool { return old.Host == block.Host })
 	w.logNote(due, audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host})
 }
+
+// isTelemetry knows the hosts that a server does its job without, so that they ask for no attention.
+func isTelemetry(host string) bool { return profiles.Globs(profiles.Telemetry.Entries()).Match(host) }
 
 func (w *watch) notePaths(notes []sandbox.PathNote) {
 	w.mu.Lock()

@@ -58,7 +58,7 @@ func (s *Server) Note(hosts []Block, notes []PathNote) error {
 		}
 		for _, b := range hosts {
 			renew(t, blocks, s.name, func(old Block) bool { return old.Host == b.Host }, func(old Block) Block {
-				b.Ignored = old.Ignored
+				b.Ignored = b.Ignored || old.Ignored
 				return b
 			})
 		}

@@ -333,6 +333,16 @@ func TestWhatWasDismissedIsNoLongerNoted(t *testing.T) {
 	wantEqual(t, r.Call("get", arguments).Text(), "")
 }
 
+func TestBlockedTelemetryNeedsNobody(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, puppet.Script{Tools: puppet.Tools("get"), Rules: []puppet.Rule{
+		puppet.OnCall("get", puppet.Step{Dial: "www.google-analytics.com:443", Result: `{"content":[]}`}),
+	}}).open(legacy, noCapabilities)
+	wantEqual(t, r.Call("get", `{}`).Text(), "")
+	r.Close()
+	wantEqual(t, statusOf(r.user, "demo").Get("[attention,blocked.0.host]").Raw, `[false,"www.google-analytics.com"]`)
+}
+
 func TestReviewTellsAnAuthorOfAutoApproval(t *testing.T) {
 	t.Parallel()
 	u := harness.NewUser(t)
