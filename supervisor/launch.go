@@ -74,7 +74,7 @@ func (l *launch) open() error {
 	if err = cmp.Or(err, invalid); err != nil {
 		secrets = l.knownSecrets
 	} else {
-		l.ledger = l.store.ledger.Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)
+		l.bindLedger()
 	}
 	l.journal = l.store.journal(l.name, l.spec.Settings, secrets)
 	l.watch = &watch{journal: l.journal, ledger: l.ledger}
@@ -122,13 +122,10 @@ func (l *launch) admit() error {
 	if err := l.loadTrust(); err != nil {
 		return err
 	}
-	scope := l.spec.Settings.Scope
 	if err := l.resolve(); err != nil {
 		return err
 	}
-	if l.spec.Settings.Scope != scope { // by a grant of the floor's, or another package's profile
-		l.ledger = l.store.ledger.Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)
-	}
+	l.bindLedger()
 	breaches, notes := slices.Clone(l.spec.Breaches), l.noteManifests()
 	if len(breaches) > 0 && breaches[0].Rule == floor.Allow && notes != nil {
 		breaches[0].Problem += " (" + notes[len(notes)-1] + ")"

@@ -10,7 +10,9 @@ import (
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/fetch"
+	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/ledger"
 )
 
 // An Update is the difference between a server's locked package and the one
@@ -52,23 +54,8 @@ const (
 func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Consent) (Update, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	if err := l.open(); err != nil {
-		return Update{}, err
-	}
-	if !l.target.Fetchable() || l.spec.Settings.Backend == profiles.BackendNone {
-		return Update{}, fmt.Errorf("stockade did not fetch the program of %s: update it as you installed it, and then run `stockade review %s`", l.name, l.name)
-	}
-	if l.programChanged {
-		return Update{}, fmt.Errorf("another program is enrolled as %s: settle that first with `stockade review %s`", l.name, l.name)
-	}
-	current, tree, err := l.fetcher().Latest(ctx, l.name, l.wanted())
+	current, err := l.prepareMove(func() (trees.Record, *trees.Tree, error) { return l.fetcher().Latest(ctx, l.name, l.wanted()) })
 	if err != nil {
-		return Update{}, err
-	}
-	if err := l.target.RunFrom(tree); err != nil {
-		return Update{}, err
-	}
-	if err := l.admitUpdate(); err != nil {
 		return Update{}, err
 	}
 	u := Update{Name: l.name, To: l.target.Package, Fixed: l.fixedSpecs(), Changes: []Item{}, Removed: []interpose.Pin{}}
@@ -76,7 +63,7 @@ func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Conse
 		u.From = fetch.Describe(l.target.Line, current)
 	}
 	if u.Current() { // the fresh copy will do as well, and may replace a lost one
-		return u, l.fetcher().Switch(l.name, tree)
+		return u, l.fetcher().Switch(l.name, l.target.Tree)
 	}
 
 	offered, err := l.trialListing(ctx)
@@ -84,14 +71,14 @@ func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Conse
 		return u, ctx.Err()
 	} else if err != nil {
 		u.Unlisted = err.Error()
-	} else if u.Changes, u.Removed, err = s.ledger.Compare(l.name, slices.Concat(offered.clean, offered.flagged)); err != nil {
+	} else if u.Changes, u.Removed, err = l.ledgerFor(current).Compare(slices.Concat(offered.clean, offered.flagged)); err != nil {
 		return u, err
 	}
 	consent := ask(u)
 	if consent == Stay {
 		return u, nil
 	}
-	return u, l.switchTo(&u, offered, consent)
+	return u, l.switchTo(&u, current, offered, consent)
 }
 
 func (l *launch) fixedSpecs() []string {
@@ -114,20 +101,38 @@ func (l *launch) admitUpdate() error {
 	if err := l.admit(); err != nil || l.target.Facts.Signed || !l.spec.Floor.ManifestsOnly {
 		return err
 	}
-	return l.enforce([]floor.Breach{l.spec.Floor.Breach(floor.SelfApproval, "the new version has no valid manifest")})
+	return l.enforce([]floor.Breach{l.spec.Floor.Breach(floor.SelfApproval, "the version to move to has no valid manifest")})
 }
 
-// switchTo moves the lock first: if we die between the two, the old pins hold
-// whatever the new version changed.
-func (l *launch) switchTo(u *Update, offered *enrolment, consent Consent) error {
-	if err := l.fetcher().Switch(l.name, l.target.Tree); err != nil {
-		return err
+// prepareMove takes a launch to its plan for the tree that find holds, and
+// returns the record that the server is locked to.
+func (l *launch) prepareMove(find func() (trees.Record, *trees.Tree, error)) (current trees.Record, err error) {
+	if err := l.open(); err != nil {
+		return current, err
 	}
-	u.Switched = true
-	l.journal.add(l.packageRecord(audit.Updated))
-	if u.Unlisted != "" {
-		return nil
+	if !l.target.Fetchable() || l.spec.Settings.Backend == profiles.BackendNone {
+		return current, fmt.Errorf("stockade did not fetch the program of %s: update it as you installed it, and then run `stockade review %s`", l.name, l.name)
 	}
+	if l.programChanged {
+		return current, fmt.Errorf("another program is enrolled as %s: settle that first with `stockade review %s`", l.name, l.name)
+	}
+	current, tree, err := find()
+	if err != nil {
+		return current, err
+	}
+	if err := l.target.RunFrom(tree); err != nil {
+		return current, err
+	}
+	return current, l.admitUpdate()
+}
+
+// moveFrom describes the move from the locked tree to the launch's.
+func (l *launch) moveFrom(current trees.Record) ledger.Move {
+	packages, tree := l.store.packages(), l.target.Tree
+	return ledger.Move{To: tree.Edition(), Kept: packages.Editions(), Lock: func() error { return packages.Move(l.name, current, tree) }}
+}
+
+func (l *launch) switchTo(u *Update, current trees.Record, offered *enrolment, consent Consent) (err error) {
 	var approve, signed []interpose.Descriptor
 	trust := l.trustIn(l.signatures, l.target.Facts.Digest)
 	for _, item := range u.Changes {
@@ -140,9 +145,17 @@ func (l *launch) switchTo(u *Update, offered *enrolment, consent Consent) error 
 			approve = append(approve, item.Descriptor)
 		}
 	}
-	if err := l.ledger.Retire(slices.Concat(offered.clean, offered.flagged), approve); err != nil {
+	if u.Unlisted != "" {
+		err = l.ledgerFor(current).UpdateUnlisted(l.moveFrom(current))
+	} else {
+		err = l.ledgerFor(current).Update(l.moveFrom(current), slices.Concat(offered.clean, offered.flagged), approve)
+	}
+	if err != nil {
 		return err
 	}
+	defer l.fetcher().Tidy()
+	u.Switched = true
+	l.journal.add(l.packageRecord(audit.Updated))
 	for _, d := range approve {
 		l.journal.add(decision(l.name, audit.Approved, interpose.ByPerson, d.Pin))
 	}

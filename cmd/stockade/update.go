@@ -12,16 +12,23 @@ import (
 var updateCommand = command{
 	name:    "update",
 	usage:   []string{"[flags] NAME", "[flags] [settings] -- COMMAND..."},
-	summary: "move a fetched package to a newer version",
+	summary: "move a fetched package to a newer version, or back",
 	about: "Fetches what the server's npx or uvx line stands for today, shows how its version and descriptors differ, and asks before switching. " +
-		"With no terminal, or with --json, it only shows, and exits with 1 if there is something to move to.",
+		"With no terminal, or with --json, it only shows, and exits with 1 if there is something to move to. " +
+		"A running server keeps its version and its tools until it is restarted.",
 	example: "stockade update files",
 	servers: true,
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		yes := flags.BoolP("yes", "y", false, "switch without asking, and hold changed descriptors for review")
+		back := flags.Bool("rollback", false, "go back to the previous version and its pins, with no fetch and no review")
 		asJSON := jsonFlag(flags)
 		settings := settingFlags(flags)
-		return func(c *call) error { return update(c, settings, *yes, *asJSON) }
+		return func(c *call) error {
+			if *back {
+				return rollback(c, settings, *asJSON)
+			}
+			return update(c, settings, *yes, *asJSON)
+		}
 	},
 }
 
@@ -59,6 +66,31 @@ func update(c *call, settings profiles.Layer, yes, asJSON bool) error {
 	return err
 }
 
+func rollback(c *call, settings profiles.Layer, asJSON bool) error {
+	store, opts, err := c.target(settings)
+	if err != nil {
+		return err
+	}
+	r, err := store.Rollback(opts)
+	if err != nil {
+		return err
+	} else if asJSON {
+		return c.out.json(r)
+	}
+	t := c.out
+	showMove(t, r.Name, r.From, r.To)
+	t.printf("\n")
+	t.say("", "%s %s. The same command undoes that.", t.paint(green, "Rolled back"), r.Name)
+	if !r.PinsRestored {
+		t.say("", "The ledger has no pins from that version, so whatever differs from today's will wait for a review.")
+	}
+	if r.Waiting > 0 {
+		showWaiting(t, r.Name, r.Waiting)
+	}
+	t.say("", "Restart it in its host.")
+	return nil
+}
+
 func updateQuestion(u supervisor.Update) styled {
 	clean := slices.DeleteFunc(slices.Clone(u.Changes), func(item supervisor.Item) bool { return item.Reason == "poisoned" })
 	if len(clean) == 0 {
@@ -67,12 +99,16 @@ func updateQuestion(u supervisor.Update) styled {
 	return sprintf("Switch, and approve %s?", count(len(clean), "change"))
 }
 
-func showUpdate(t *terminal, u supervisor.Update) {
-	t.printf("%s\n", t.paint(bold, "%s", u.Name))
-	if u.From != nil {
-		t.wrap(t.paint(red, "  - "), "    ", sprintf("%s", u.From.String()))
+func showMove(t *terminal, name string, from, to *supervisor.Package) {
+	t.printf("%s\n", t.paint(bold, "%s", name))
+	if from != nil {
+		t.wrap(t.paint(red, "  - "), "    ", sprintf("%s", from.String()))
 	}
-	t.wrap(t.paint(green, "  + "), "    ", sprintf("%s", u.To.String()))
+	t.wrap(t.paint(green, "  + "), "    ", sprintf("%s", to.String()))
+}
+
+func showUpdate(t *terminal, u supervisor.Update) {
+	showMove(t, u.Name, u.From, u.To)
 	if u.From != nil && u.From.Version == u.To.Version {
 		t.say("  ", "The version is the same: its dependencies or its files differ.")
 	}
@@ -98,6 +134,9 @@ func showUpdated(t *terminal, u supervisor.Update) {
 		t.say("", "%s stays as it is. To switch, answer yes on a terminal, or add --yes.", u.Name)
 	default:
 		t.say("", "%s %s. Restart it in its host.", t.paint(green, "Switched"), u.Name)
+		if u.From != nil {
+			t.say("", "To go back: stockade update %s --rollback", u.Name)
+		}
 		if u.Waiting > 0 {
 			showWaiting(t, u.Name, u.Waiting)
 		}

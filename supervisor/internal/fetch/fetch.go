@@ -78,12 +78,36 @@ func (f *Fetcher) Latest(ctx context.Context, server string, line *launcher.Line
 	return current, tree, err
 }
 
+// Back holds the tree that a server had before its last move, once that has
+// passed its check. It also returns the record that the server is locked to.
+func (f *Fetcher) Back(server string, line *launcher.Line) (current trees.Record, tree *trees.Tree, err error) {
+	var previous trees.Record
+	if current, err = f.Locked(server, line.Key()); err == nil {
+		previous, err = f.Previous(server, current)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return current, nil, fmt.Errorf("%s has nothing to go back to: no update has moved it since it got its present line", server)
+	} else if err != nil {
+		return current, nil, err
+	}
+	if err = f.Verify(previous); err == nil {
+		tree, err = f.Open(previous.ID)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("its files or their runtime are gone")
+	}
+	if err != nil {
+		return current, nil, fmt.Errorf("%s cannot go back to %s: %w; to fetch that version again, put it on the line in your IDE's config", server, Describe(line, previous), err)
+	}
+	return current, tree, nil
+}
+
 // Switch locks a server to a tree, and collects what that leaves unused.
 func (f *Fetcher) Switch(server string, tree *trees.Tree) error {
 	if err := f.Lock(server, tree); err != nil {
 		return fmt.Errorf("locking the package: %w", err)
 	}
-	f.collect()
+	f.Tidy()
 	return nil
 }
 
@@ -91,11 +115,12 @@ func (f *Fetcher) Switch(server string, tree *trees.Tree) error {
 func (f *Fetcher) Release(server string, tree *trees.Tree) {
 	tree.Close()
 	if record, _ := f.Locked(server, tree.Key); record.ID != tree.ID {
-		f.collect()
+		f.Tidy()
 	}
 }
 
-func (f *Fetcher) collect() {
+// Tidy collects the unused trees, and only says if that fails.
+func (f *Fetcher) Tidy() {
 	if err := f.Collect(); err != nil {
 		f.Say("an old package could not be deleted: " + err.Error())
 	}

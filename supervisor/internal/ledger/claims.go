@@ -78,8 +78,8 @@ func (s *Server) Claim(wanted []interpose.Claim) error {
 }
 
 func (s *Server) claim(t *txn, wanted []interpose.Claim) {
-	if !s.isEnrolled(t) {
-		return // a stranger must neither take nor drop the names of the enrolled program
+	if r, enrolled := s.settle(t); !enrolled || r.Program != s.program || s.isFormer(r) {
+		return // neither a stranger nor an old version may take or drop the server's names
 	}
 	set, _ := claims.get(t, s.name, s.scope)
 	switch {

@@ -143,11 +143,11 @@ func TestAnUpdateRetiresTheOldVersionsPins(t *testing.T) {
 	f := newFixture(t)
 	kept, changed, added := tool("kept", "1"), tool("changed", "2"), tool("added", "1")
 	s := f.enrol("a", "default", kept, tool("changed", "1"), tool("gone", "1"))
-	changes, removed, err := f.Compare("a", list(kept, changed, added))
+	changes, removed, err := s.Compare(list(kept, changed, added))
 	if err != nil || len(changes) != 2 || changes[0].Reason != "pin_new" || changes[1].Reason != "pin_changed" || !slices.Equal(removed, []interpose.Pin{tool("gone", "1").Pin}) {
 		t.Errorf("Compare = %v, %v, %v", changes, removed, err)
 	}
-	f.ok(s.Retire(list(kept, changed, added), list(added)))
+	f.ok(s.Update(Move{Lock: func() error { return nil }}, list(kept, changed, added), list(added)))
 	if st := f.standing(s); len(st.Approved) != 2 || st.Approved[kept.Pin] != interpose.ByFirstUse || st.Approved[added.Pin] != interpose.ByPerson {
 		t.Errorf("approved: %v", st.Approved)
 	}

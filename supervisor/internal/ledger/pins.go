@@ -95,33 +95,33 @@ func pin(t *txn, server string, d interpose.Descriptor, by interpose.Approver) b
 	return true
 }
 
-func (s *Server) hold(t *txn, descriptors []interpose.Descriptor) {
+func (s *Server) hold(t *txn, holder string, descriptors []interpose.Descriptor) {
 	for _, d := range descriptors {
 		id := pinID(d.Pin)
-		p, _ := pins.get(t, s.name, id)
-		if w, _ := held.get(t, s.name, id); p.index(d.Digest) < 0 && w.Pin != d.Pin {
-			held.put(t, s.name, id, waiting{d, s.program, t.header.Clock.Wall})
+		p, _ := pins.get(t, holder, id)
+		if w, _ := held.get(t, holder, id); p.index(d.Digest) < 0 && w.Pin != d.Pin {
+			held.put(t, holder, id, waiting{d, s.program, t.header.Clock.Wall})
 		}
 	}
-	if t.dirty && held.count(t, s.name) > maxHeld {
+	if t.dirty && held.count(t, holder) > maxHeld {
 		t.fail(errTooManyDescriptors)
 	}
 }
 
 // unsign drops the pins that only a signature gave.
-func (s *Server) unsign(t *txn, descriptors []interpose.Descriptor) {
+func unsign(t *txn, holder string, descriptors []interpose.Descriptor) {
 	for _, d := range descriptors {
 		id := pinID(d.Pin)
-		p, _ := pins.get(t, s.name, id)
+		p, _ := pins.get(t, holder, id)
 		i := p.index(d.Digest)
 		if i < 0 || p.Versions[i].By != interpose.BySignature {
 			continue
 		}
 		if p.Versions = slices.Delete(p.Versions, i, i+1); len(p.Versions) > 0 {
-			pins.put(t, s.name, id, p)
+			pins.put(t, holder, id, p)
 		} else {
-			pins.delete(t, s.name, id)
-			bodies.delete(t, s.name, id)
+			pins.delete(t, holder, id)
+			bodies.delete(t, holder, id)
 		}
 	}
 }
@@ -130,12 +130,12 @@ func (s *Server) unsign(t *txn, descriptors []interpose.Descriptor) {
 func (s *Server) Hold(descriptors []interpose.Descriptor) error {
 	return s.ledger.update(func(t *txn) {
 		// A server that was forgotten meanwhile has no review to wait for.
-		if r, enrolled := s.ledger.record(t, s.name); enrolled {
+		if r, enrolled := s.settle(t); enrolled {
 			noteStranger(t, s.name, r, s.program)
 			if r.Program == s.program {
-				s.unsign(t, descriptors)
+				unsign(t, s.holder(r), descriptors)
 			}
-			s.hold(t, descriptors)
+			s.hold(t, s.holder(r), descriptors)
 		}
 	})
 }
@@ -149,11 +149,12 @@ func (s *Server) Approve(descriptors []interpose.Descriptor, by interpose.Approv
 // ApproveNew is Approve, and returns the pins that no other start had made.
 func (s *Server) ApproveNew(descriptors []interpose.Descriptor, by interpose.Approver) (made []interpose.Pin, err error) {
 	err = s.ledger.update(func(t *txn) {
-		if !s.isEnrolled(t) {
-			t.fail(errors.New("this program is no longer the one enrolled as " + s.name + ": ask the user to restart it"))
+		r, enrolled := s.settle(t)
+		if !enrolled || r.Program != s.program {
+			t.fail(s.errReplaced())
 		}
 		for _, d := range descriptors {
-			if pin(t, s.name, d, by) {
+			if pin(t, s.holder(r), d, by) {
 				made = append(made, d.Pin)
 			}
 		}

@@ -63,7 +63,9 @@ func TestAStrangerNeitherOwnsNamesNorRetiresPins(t *testing.T) {
 	f, owner, other := twoPrograms(t)
 	f.ok(owner.Claim([]interpose.Claim{{Key: "bash", Name: "Bash", Builtin: true}}))
 	f.ok(f.Decide("a", f.pending("a", "program_changed /bin/other", "name_builtin Bash")[1:], nil))
-	f.ok(other.Retire(nil, nil))
+	if other.Update(Move{Lock: func() error { return nil }}, nil, nil) == nil {
+		t.Error("the other program moved the server")
+	}
 	if st := f.standing(owner); st.Owner["bash"] != "a" || len(st.Approved) != 1 {
 		t.Errorf("the enrolled program: %+v", st)
 	}

@@ -189,7 +189,8 @@ func (l *Ledger) Decide(name string, approve, dismiss []interpose.Pin) error {
 			case !found:
 				t.fail(ErrStale)
 			case p.Kind == KindProgram:
-				setProgram(t, name, record{p.Name, e.Enrolled})
+				setProgram(t, name, record{Program: p.Name, Enrolled: e.Enrolled})
+				dropFormer(t, name, nil)
 				strangers.delete(t, name, "")
 				claims.clear(t, name) // they were the old program's
 				consents.clear(t, name)

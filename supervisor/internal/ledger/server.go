@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,10 @@ import (
 type record struct {
 	Program  string    `json:"program"`
 	Enrolled time.Time `json:"enrolled"`
+	// Tree is the one that the server was last moved to, and Former are those
+	// that it has left and whose pins are kept. trees.go explains.
+	Tree   string   `json:"tree,omitempty"`
+	Former []string `json:"former,omitempty"`
 }
 
 // A stranger is the latest other program that ran under a server's name.
@@ -40,6 +45,8 @@ var (
 type Server struct {
 	ledger               *Ledger
 	name, scope, program string
+	tree                 string      // empty unless the program was fetched
+	locked               func() bool // whether a new start would run from tree
 	lastPins             atomic.Pointer[map[interpose.Pin]interpose.Approver]
 }
 
@@ -99,13 +106,17 @@ func (s *Server) isEnrolled(t *txn) bool {
 	return enrolled && r.Program == s.program
 }
 
+func (s *Server) errReplaced() error {
+	return errors.New("this program is no longer the one enrolled as " + s.name + ": ask the user to restart it")
+}
+
 // Standing implements [interpose.Ledger]. To a server that is forgotten while
 // it runs, it shows a stranger with the pins that it had: only a new start is
 // a first use, and what is held stays so until then.
 func (s *Server) Standing() (st interpose.Standing, err error) {
 	err = s.ledger.view(func(t *txn) {
-		if _, enrolled := s.ledger.record(t, s.name); enrolled {
-			if now := approved(t, s.name); t.err == nil {
+		if r, enrolled := s.ledger.record(t, s.name); enrolled {
+			if now := approved(t, s.holder(r)); t.err == nil {
 				s.lastPins.Store(&now)
 			}
 		}
@@ -135,11 +146,11 @@ func (s *Server) EnrolFirst(approved, held []interpose.Descriptor) (first bool, 
 			noteStranger(t, s.name, r, s.program)
 			return
 		}
-		setProgram(t, s.name, record{s.program, t.header.Clock.Wall})
+		setProgram(t, s.name, record{Program: s.program, Enrolled: t.header.Clock.Wall})
 		for _, d := range approved {
 			pin(t, s.name, d, interpose.ByFirstUse)
 		}
-		s.hold(t, held)
+		s.hold(t, s.name, held)
 	})
 	return first && err == nil, err
 }
@@ -151,6 +162,7 @@ func (l *Ledger) Forget(name string) error {
 		for _, tb := range ofServer {
 			tb.clear(t, name)
 		}
+		dropFormer(t, name, nil)
 		if t.err == nil { // before the commit: a marker without a record is damage
 			t.fail(l.unmark(name))
 		}

@@ -6,19 +6,21 @@ import (
 	"stockade/interpose"
 )
 
-// Compare returns which of the offered descriptors are not pinned for a server,
+// Compare returns which of the offered descriptors are not pinned for this tree,
 // and which of its pinned names are not offered.
-func (l *Ledger) Compare(name string, offered []interpose.Descriptor) (changes []Item, removed []interpose.Pin, err error) {
+func (s *Server) Compare(offered []interpose.Descriptor) (changes []Item, removed []interpose.Pin, err error) {
 	changes, removed = []Item{}, []interpose.Pin{}
-	err = l.view(func(t *txn) {
-		pinned, ids := approved(t, name), map[string]bool{}
+	err = s.ledger.view(func(t *txn) {
+		r, _ := s.ledger.record(t, s.name)
+		holder := s.holder(r)
+		pinned, ids := approved(t, holder), map[string]bool{}
 		for _, d := range offered {
 			ids[pinID(d.Pin)] = true
 			if pinned[d.Pin] == "" {
-				changes = append(changes, unapproved(t, name, d))
+				changes = append(changes, unapproved(t, holder, d))
 			}
 		}
-		for at, p := range pins.of(t, name) {
+		for at, p := range pins.of(t, holder) {
 			if !ids[at.id] {
 				removed = append(removed, p.pin(p.latest()))
 			}
@@ -32,21 +34,60 @@ func (l *Ledger) Compare(name string, offered []interpose.Descriptor) (changes [
 	return changes, removed, err
 }
 
-// Retire drops every pin that a new version does not offer, pins what a person
-// approved, and holds the rest. A server that is not enrolled stays so, and a
-// stranger drops nothing.
-func (s *Server) Retire(offered, approve []interpose.Descriptor) error {
+// A Move takes a server from the tree of a [Server] to another.
+type Move struct {
+	To string
+	// Kept lists the trees that could still run. Other former trees lose their pins.
+	Kept []string
+	// Lock locks the server to To. It runs last before the commit, so moves take
+	// turns, and one that the ledger refuses changes nothing. After a kill between
+	// the two, To runs under its own pins if it has any, or else those it replaces.
+	Lock func() error
+}
+
+func (s *Server) move(m Move, change func(*txn, *record)) error {
 	return s.ledger.update(func(t *txn) {
-		if r, enrolled := s.ledger.record(t, s.name); !enrolled {
-			return
-		} else if r.Program == s.program {
-			keepOnly(t, s.name, offered)
+		if r, enrolled := s.settle(t); enrolled && r.Program != s.program {
+			t.fail(s.errReplaced())
+		} else if enrolled { // else the next start is a first use
+			r.leave(t, s.name, s.tree)
+			change(t, &r)
+			r.Tree, r.Former = m.To, slices.DeleteFunc(r.Former, func(tree string) bool {
+				return tree == m.To || tree != s.tree && !slices.Contains(m.Kept, tree)
+			})
+			dropFormer(t, s.name, r.Former)
+			records.put(t, s.name, "", r)
 		}
+		if t.err == nil {
+			t.fail(m.Lock())
+		}
+	})
+}
+
+// Update moves to a new version. That gets the pins of what it offers and those
+// that a person approved, and the rest is held.
+func (s *Server) Update(m Move, offered, approve []interpose.Descriptor) error {
+	return s.move(m, func(t *txn, _ *record) {
+		keepOnly(t, s.name, offered)
 		for _, d := range approve {
 			pin(t, s.name, d, interpose.ByPerson)
 		}
-		s.hold(t, offered)
+		s.hold(t, s.name, offered)
 	})
+}
+
+// UpdateUnlisted moves to a new version whose descriptors are not known, and
+// which is therefore held to all of the old one's pins.
+func (s *Server) UpdateUnlisted(m Move) error { return s.move(m, func(*txn, *record) {}) }
+
+// Rollback moves to a former tree. It reports whether that tree's pins were
+// still there to restore, and how many of its descriptors wait for a review.
+func (s *Server) Rollback(m Move) (restored bool, waiting int, err error) {
+	err = s.move(m, func(t *txn, r *record) {
+		restored = r.restore(t, s.name, m.To)
+		waiting = held.count(t, s.name)
+	})
+	return restored, waiting, err
 }
 
 func keepOnly(t *txn, server string, offered []interpose.Descriptor) {
@@ -62,5 +103,4 @@ func keepOnly(t *txn, server string, offered []interpose.Descriptor) {
 			bodies.delete(t, server, at.id) // else a review compares the change with it
 		}
 	}
-	held.clear(t, server)
 }

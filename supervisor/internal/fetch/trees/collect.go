@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,28 +18,38 @@ type Lock struct {
 	Record
 	Err error // set if the lock cannot be read
 
-	file string
-	used time.Time
+	file, key string
+	previous  bool // it only keeps the tree for a rollback
+	used      time.Time
 }
 
 // Locks lists the locks of all servers.
 func (s Store) Locks() (locks []Lock) {
 	servers, _ := os.ReadDir(s.lockDir("")) // absent until the first fetch
 	for _, server := range servers {
-		entries, _ := os.ReadDir(s.lockDir(server.Name())) // it may just have been forgotten
-		for _, e := range entries {
-			if info, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), ".json") {
-				l := Lock{Server: server.Name(), file: filepath.Join(s.lockDir(server.Name()), e.Name()), used: info.ModTime()}
-				l.Record, l.Err = read(l.file)
-				locks = append(locks, l)
-			}
+		locks = append(locks, s.ties(server.Name())...)
+	}
+	return slices.DeleteFunc(locks, func(l Lock) bool { return l.previous })
+}
+
+// ties lists a server's locks and previous trees.
+func (s Store) ties(server string) (locks []Lock) {
+	entries, _ := os.ReadDir(s.lockDir(server)) // it may just have been forgotten
+	for _, e := range entries {
+		name, isRecord := strings.CutSuffix(e.Name(), ".json")
+		if info, err := e.Info(); err == nil && isRecord {
+			l := Lock{Server: server, file: s.lockFile(server, name), used: info.ModTime()}
+			l.key, _, l.previous = strings.Cut(name, "-")
+			l.Record, l.Err = read(l.file)
+			locks = append(locks, l)
 		}
 	}
 	return locks
 }
 
 // Collect deletes what a killed fetch left, and the trees that no server is
-// locked to or running from. One that waits for its first server gets a day.
+// locked to, runs from or can roll back to. One that waits for its first server
+// gets a day.
 func (s Store) Collect() error {
 	entries, _ := os.ReadDir(s.Dir()) // absent until the first fetch
 	wanted := s.wanted()
@@ -64,8 +75,8 @@ func (s Store) Collect() error {
 	return errors.Join(errs...)
 }
 
-// wanted returns the trees that are locked, and drops the locks of lines that
-// their servers have long stopped using.
+// wanted returns the trees that are locked or previous, and drops the locks of
+// lines that their servers have long stopped using.
 func (s Store) wanted() map[string]bool {
 	locks := s.Locks()
 	latest := map[string]time.Time{}
@@ -76,8 +87,11 @@ func (s Store) wanted() map[string]bool {
 	}
 	ids := map[string]bool{}
 	for _, l := range locks {
-		if l.used.Equal(latest[l.Server]) || time.Since(l.used) < stale || os.Remove(l.file) != nil {
-			ids[l.ID] = true
+		inUse := l.used.Equal(latest[l.Server]) || time.Since(l.used) < stale
+		for _, tie := range append(s.previous(l.Server, l.key), l) {
+			if inUse || os.Remove(tie.file) != nil {
+				ids[tie.ID] = true
+			}
 		}
 	}
 	return ids

@@ -3,6 +3,7 @@
 //	CACHE/trees/KEY-ID/files        the installation, which never changes
 //	CACHE/trees/KEY-ID/record.json  written last: without it the tree does not exist
 //	STATE/locks/NAME/KEY.json       a copy of the record of that server's tree
+//	STATE/locks/NAME/KEY-ID.json    the same for the tree that it had before
 //
 // KEY stands for what was asked for. Whoever builds or runs a tree holds a lock
 // on its folder, and [Store.Collect] takes only what nobody holds.
@@ -54,6 +55,15 @@ type Record struct {
 	Digests
 }
 
+// Edition is the same for two fetches of one line that got the same files. It
+// is empty for the zero Record.
+func (r Record) Edition() string {
+	if r.ID == "" {
+		return ""
+	}
+	return r.Key + "-" + r.Digest
+}
+
 // A Tree is held until it is closed.
 type Tree struct {
 	Record
@@ -78,6 +88,8 @@ func (s Store) lockDir(server string) string { return filepath.Join(s.State, "lo
 func (s Store) lockFile(server, key string) string {
 	return filepath.Join(s.lockDir(server), key+".json")
 }
+
+func (s Store) recordFile(id string) string { return filepath.Join(s.Dir(), id, "record.json") }
 
 // hold locks a tree's folder without waiting.
 func (s Store) hold(id string, how int) (*Tree, error) {
