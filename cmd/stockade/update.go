@@ -57,8 +57,8 @@ func update(c *call, settings profiles.Layer, yes, asJSON bool) error {
 	}
 	if asJSON {
 		err = c.out.json(u)
-	} else {
-		showUpdated(c.out, u)
+	} else if showUpdated(c.out, u); u.Switched {
+		err = offerRestart(c.out, store, u.Name)
 	}
 	if err == nil && !u.Current() && !u.Switched {
 		return exitStatus(exitFailed)
@@ -87,8 +87,7 @@ func rollback(c *call, settings profiles.Layer, asJSON bool) error {
 	if r.Waiting > 0 {
 		showWaiting(t, r.Name, r.Waiting)
 	}
-	t.say("", "Restart it in its host.")
-	return nil
+	return offerRestart(t, store, r.Name)
 }
 
 func updateQuestion(u supervisor.Update) styled {
@@ -133,7 +132,7 @@ func showUpdated(t *terminal, u supervisor.Update) {
 	case !u.Switched:
 		t.say("", "%s stays as it is. To switch, answer yes on a terminal, or add --yes.", u.Name)
 	default:
-		t.say("", "%s %s. Restart it in its host.", t.paint(green, "Switched"), u.Name)
+		t.say("", "%s %s.", t.paint(green, "Switched"), u.Name)
 		if u.From != nil {
 			t.say("", "To go back: stockade update %s --rollback", u.Name)
 		}

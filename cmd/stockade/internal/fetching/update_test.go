@@ -99,6 +99,30 @@ func TestAProcessOutlastsSeveralUpdates(t *testing.T) {
 	r.wantReview("Adds whole numbers. -> Adds three numbers.")
 }
 
+func TestUpdateAndRollbackOfferARestartInPlace(t *testing.T) {
+	r, host := beforeUpdate(t)
+	wantText(t, r.OnTerminal("y\ny\n", "update", "demo"), "Restarted demo")
+	host.offers("add", "evaluate", "new").want(nodeVersion, "2.0.0")
+	wantText(t, r.OnTerminal("y\n", "update", "--rollback", "demo"), "Restarted demo")
+	host.offers("add", "evaluate", "old").want(nodeVersion, "1.0.0")
+	r.wantReview()
+}
+
+func TestASleepingServerWakesAsTheNewVersion(t *testing.T) {
+	r := quickRig(t, firstTools...)
+	r.serve("--start lazy -- "+quick).offers("add", "evaluate", "old").Close()
+	sleeper := r.serve("--start lazy -- " + quick)
+	r.publish(nodePackage("demo", "2.0.0", "", secondTools...))
+	r.MustRun("update", "--yes", "demo")
+	sleeper.offers("add", "evaluate", "old")
+	r.wantRealDiff()
+	r.MustRun("restart", "demo")
+	sleeper.offers("evaluate", notice)
+	r.wantRealDiff()
+	r.Approve("demo")
+	sleeper.offers("add", "evaluate", "new").want(nodeVersion, "2.0.0")
+}
+
 func TestAnUpdateThatCannotListKeepsTheVersionsApart(t *testing.T) {
 	r, first := beforeUpdate(t)
 	shy := nodePackage("demo", "2.1.0", "", secondTools...)
