@@ -101,10 +101,10 @@ func TestAProcessOutlastsSeveralUpdates(t *testing.T) {
 
 func TestUpdateAndRollbackOfferARestartInPlace(t *testing.T) {
 	r, host := beforeUpdate(t)
-	wantText(t, r.OnTerminal("y\ny\n", "update", "demo"), "Restarted demo")
+	wantText(t, r.OnTerminal("y\ny\n", "update", "demo"), "It is running")
 	host.offers("add", "evaluate", "new").want(nodeVersion, "2.0.0")
-	wantText(t, r.OnTerminal("y\n", "update", "--rollback", "demo"), "Restarted demo")
-	host.offers("add", "evaluate", "old").want(nodeVersion, "1.0.0")
+	wantText(t, r.OnTerminal("y\n", "update", "--rollback", "demo"), "It is running")
+	wantText(t, host.offers("add", "evaluate", "old").Evaluate(nodeVersion), "1.0.0", "started anew")
 	r.wantReview()
 }
 
