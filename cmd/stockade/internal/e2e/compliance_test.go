@@ -20,24 +20,24 @@ func TestComplianceOutputIsStableAndDocumented(t *testing.T) {
 	r.user.WriteFile(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers":{"bare":{"command":%q}}}`, r.server.Command()[0]))
 	r.user.WriteFile(myManifests+"broken.json", "{")
 	r.open(legacy, noCapabilities).settle()
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "json.md"))
+	must(t, err)
 	for _, c := range []struct {
-		command, page string
-		status        int
-		members       map[string]string // by gjson path
+		command string
+		status  int
+		members map[string]string // by gjson path
 	}{
-		{"status", "json.md", 0, map[string]string{
+		{"status", 0, map[string]string{
 			"@this": "version attention floor servers unprotected unreadable_configs",
 			"servers.0": "name program enrolled running pids last_start sandbox sandboxed attention problems warnings pinned pending " +
 				"yielded blocked alerts settings",
 			"servers.0.sandbox.layers.0":  "name enforced",
 			"servers.0.settings.memory.0": "value source",
 		}},
-		{"doctor", "json.md", 0, map[string]string{"@this": "version stockade ok checks", `checks.#(name=="signatures")`: "name status detail cause fix"}},
-		{"wrap --check", "wrap.md", 1, map[string]string{"@this": "version ok servers faults written", "servers.0": "file host entry stdio disabled status"}},
-		{"verify", "signing.md", 1, map[string]string{"@this": "version ok signatures", "signatures.0": "file status detail"}},
+		{"doctor", 0, map[string]string{"@this": "version stockade ok checks", `checks.#(name=="signatures")`: "name status detail cause fix"}},
+		{"wrap --check", 1, map[string]string{"@this": "version ok servers faults written", "servers.0": "file host entry stdio disabled status"}},
+		{"verify", 1, map[string]string{"@this": "version ok signatures", "signatures.0": "file status detail"}},
 	} {
-		page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", c.page))
-		must(t, err)
 		out := r.user.Run(append(strings.Fields(c.command), "--json")...)
 		if out.Status != c.status || out.Get("version").Int() != 1 {
 			t.Errorf("%s: status %d, version %s", c.command, out.Status, out.Get("version"))
@@ -50,7 +50,7 @@ func TestComplianceOutputIsStableAndDocumented(t *testing.T) {
 			}
 			for name := range out.Get(path).Map() {
 				if !strings.Contains(string(page), "`"+name+"`") && !strings.Contains(string(page), `"`+name+`"`) {
-					t.Errorf("%s: docs/%s does not name %s in %s", c.command, c.page, name, path)
+					t.Errorf("%s: docs/json.md does not name %s in %s", c.command, name, path)
 				}
 			}
 		}

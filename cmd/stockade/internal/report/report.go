@@ -1,6 +1,6 @@
 // Package report writes a threat model of one user's MCP set-up from host
 // configs, the ledger and the audit log. It starts no server and changes
-// nothing. [Build] computes a [Report], which docs/report.md describes.
+// nothing. [Build] computes a [Report], which docs/audit.md describes.
 package report
 
 import (
