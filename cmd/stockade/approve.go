@@ -21,21 +21,19 @@ var approveCommand = command{
 		digest := flags.String("digest", "", "the `DIGEST` that review showed")
 		span := flags.String("for", "call", "how far the approval of a held call reaches: `call|window|always`")
 		asJSON := jsonFlag(flags)
-		return func(c *call) error {
-			name, err := c.server()
-			if err != nil {
+		check := func(c *call) error {
+			switch err := oneServer(c); {
+			case err != nil:
 				return err
-			}
-			if *digest == "" {
-				return usagef("give --digest, or decide on a terminal with `stockade review %s`", name)
-			}
-			if !slices.Contains([]string{"call", "window", "always"}, *span) {
+			case *digest == "":
+				return usagef("give --digest, or decide on a terminal with `stockade review %s`", c.args[0])
+			case !slices.Contains([]string{"call", "window", "always"}, *span):
 				return usagef("--for takes call, window or always")
 			}
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
+			return nil
+		}
+		return withStore(check, func(c *call, store *supervisor.Store) error {
+			name := c.args[0]
 			approved, err := store.Approve(name, *digest)
 			if err == nil {
 				err = store.Consent(name, approved, interpose.Span(*span))
@@ -52,6 +50,6 @@ var approveCommand = command{
 			}
 			showApproved(c.out, name, approved)
 			return nil
-		}
+		})
 	},
 }

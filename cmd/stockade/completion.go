@@ -41,44 +41,33 @@ complete -c stockade -f -n '__stockade_offers >/dev/null' -a '(__stockade_offers
 `
 )
 
-var completionCommand = command{
-	name:    "completion",
-	usage:   []string{"bash|zsh|fish"},
-	summary: "print a script that completes commands, flags and names",
-	about: "Prints the completion script for a shell. Load it from your shell's start-up file:\n" +
-		"  bash   source <(stockade completion bash)\n" +
-		"  zsh    source <(stockade completion zsh)\n" +
-		"  fish   stockade completion fish | source",
-	example: "source <(stockade completion bash)",
-}
-
-// Set here because it reads the table of commands, which holds it.
-func init() {
-	completionCommand.setup = func(flags *pflag.FlagSet) func(*call) error {
-		words := flags.Bool("words", false, "print what can follow these words")
-		flags.Lookup("words").Hidden = true
-		return func(c *call) error {
-			if *words && len(c.args) > 0 {
-				return printOffers(c.out, c.args)
+// completionCommand is no variable because it reads the table of commands, which holds it.
+func completionCommand() command {
+	return command{
+		name:    "completion",
+		usage:   []string{"bash|zsh|fish"},
+		summary: "print a script that completes commands, flags and names",
+		about: "Prints the completion script for a shell. Load it from your shell's start-up file:\n" +
+			"  bash   source <(stockade completion bash)\n" +
+			"  zsh    source <(stockade completion zsh)\n" +
+			"  fish   stockade completion fish | source",
+		example: "source <(stockade completion bash)",
+		setup: func(flags *pflag.FlagSet) func(*call) error {
+			words := flags.Bool("words", false, "print what can follow these words")
+			flags.Lookup("words").Hidden = true
+			return func(c *call) error {
+				if *words && len(c.args) > 0 {
+					return printOffers(c.out, c.args)
+				}
+				script := map[string]styled{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[strings.Join(c.args, " ")]
+				if script == "" {
+					return usagef("name one shell: bash, zsh or fish")
+				}
+				c.out.write(script)
+				return nil
 			}
-			script := map[string]styled{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[strings.Join(c.args, " ")]
-			if script == "" {
-				return usagef("name one shell: bash, zsh or fish")
-			}
-			c.out.write(script)
-			return nil
-		}
+		},
 	}
-}
-
-// An offer is a word that can come next, with what it does if that is known.
-type offer struct{ word, about string }
-
-func plainOffers(words ...string) (list []offer) {
-	for _, word := range words {
-		list = append(list, offer{word: word})
-	}
-	return list
 }
 
 func printOffers(t *terminal, words []string) error {
@@ -91,23 +80,23 @@ func printOffers(t *terminal, words []string) error {
 	}
 	before = slices.DeleteFunc(before, func(word string) bool { return word == "=" })
 	none := error(exitStatus(exitFailed))
-	for _, o := range offers(before, strings.HasPrefix(typed, "-")) {
-		if strings.HasPrefix(o.word, typed) {
-			t.printf("%s%s\t%s\n", stem, o.word, o.about)
+	for _, offer := range offers(before, strings.HasPrefix(typed, "-")) {
+		if word, about, _ := strings.Cut(offer, "\t"); strings.HasPrefix(word, typed) {
+			t.printf("%s%s\t%s\n", stem, word, about)
 			none = nil
 		}
 	}
 	return none
 }
 
-// offers lists what can come after these words.
-func offers(before []string, wantsFlag bool) (list []offer) {
+// offers lists what can come after these words. A tab parts a word from what it does.
+func offers(before []string, wantsFlag bool) (list []string) {
 	switch {
 	case len(before) == 0 && wantsFlag:
-		return plainOffers("--help", "--version")
+		return []string{"--help", "--version"}
 	case len(before) == 0, slices.Equal(before, []string{"help"}):
 		for _, cmd := range commands() {
-			list = append(list, offer{cmd.name, cmd.summary})
+			list = append(list, cmd.name+"\t"+cmd.summary)
 		}
 		return list
 	}
@@ -118,7 +107,7 @@ func offers(before []string, wantsFlag bool) (list []offer) {
 	flags, _ := cmd.flags()
 	if name, isFlag := strings.CutPrefix(before[len(before)-1], "--"); isFlag {
 		if f := flags.Lookup(name); f != nil && f.NoOptDefVal == "" {
-			return plainOffers(flagValues(f)...)
+			return flagValues(f)
 		}
 	}
 	first, _, _ := strings.Cut(cmd.usage[0], " ")
@@ -127,16 +116,16 @@ func offers(before []string, wantsFlag bool) (list []offer) {
 		for _, section := range flagSections(flags) {
 			for _, f := range section.flags {
 				_, about := describeFlag(f)
-				list = append(list, offer{"--" + f.Name, about})
+				list = append(list, "--"+f.Name+"\t"+about)
 			}
 		}
-		return append(list, offer{"--help", "explain this command"})
+		return append(list, "--help\texplain this command")
 	case flags.Parse(before[1:]) == nil && flags.NArg() > 0: // it has its first argument
 		return nil
 	case cmd.servers:
-		return plainOffers(serverNames()...)
+		return serverNames()
 	case unicode.IsLower(rune(first[0])): // words to be typed as they stand
-		return plainOffers(strings.Split(first, "|")...)
+		return strings.Split(first, "|")
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ var doctorCommand = command{
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		repair := flags.Bool("repair", false, "discard altered packages; rebuild a damaged ledger, and send every server to review")
 		asJSON := jsonFlag(flags)
-		return func(c *call) error { return doctor(c, *repair, *asJSON) }
+		return withStore(noArguments, func(c *call, store *supervisor.Store) error { return doctor(c.out, store, *repair, *asJSON) })
 	},
 }
 
@@ -33,14 +33,7 @@ type doctorReport struct {
 	Repaired []string           `json:"repaired,omitempty"`
 }
 
-func doctor(c *call, repair, asJSON bool) error {
-	if err := c.noArguments(); err != nil {
-		return err
-	}
-	store, err := openStore()
-	if err != nil {
-		return err
-	}
+func doctor(t *terminal, store *supervisor.Store, repair, asJSON bool) (err error) {
 	report := doctorReport{Version: jsonVersion, Stockade: buildVersion()}
 	if repair {
 		if report.Repaired, err = store.Repair(); err != nil {
@@ -51,15 +44,7 @@ func doctor(c *call, repair, asJSON bool) error {
 	defer stop()
 	report.Checks = append(store.Doctor(ctx), checkConfigs(machineOf(store).Known()))
 	report.OK = !hasCheck(report.Checks, supervisor.Broken)
-	if asJSON {
-		err = c.out.json(report)
-	} else {
-		showDoctor(c.out, report)
-	}
-	if !report.OK {
-		return exitStatus(exitFailed)
-	}
-	return err
+	return t.result(asJSON, report, report.OK, func() { showDoctor(t, report) })
 }
 
 func hasCheck(checks []supervisor.Check, status supervisor.Health) bool {

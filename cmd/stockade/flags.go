@@ -84,10 +84,8 @@ func explainFlags(err error, flags *pflag.FlagSet, lacksDash bool) error {
 	}
 	var names []string
 	flags.VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	if lacksDash && len(flags.Args()) > 0 && typed[1] != '-' {
-		return fmt.Errorf("there is no flag %s; %s", typed, dashHint)
-	}
-	if near := profiles.Suggest(typed, names); near != "" && len(typed) > 3 {
+	forServer := lacksDash && len(flags.Args()) > 0 && typed[1] != '-'
+	if near := profiles.Suggest(typed, names); near != "" && len(typed) > 3 && !forServer {
 		return fmt.Errorf("there is no flag %s; did you mean %s?", typed, near)
 	}
 	if lacksDash {

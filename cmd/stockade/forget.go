@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/pflag"
+import (
+	"github.com/spf13/pflag"
+
+	"stockade/supervisor"
+)
 
 var forgetCommand = command{
 	name:    "forget",
@@ -15,15 +19,8 @@ var forgetCommand = command{
 		data := flags.Bool("data", false, "also delete its private HOME")
 		consents := flags.Bool("consents", false, "drop only what you allowed it at taint prompts, so that it asks again")
 		asJSON := jsonFlag(flags)
-		return func(c *call) error {
-			name, err := c.server()
-			if err != nil {
-				return err
-			}
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
+		return withStore(oneServer, func(c *call, store *supervisor.Store) (err error) {
+			name := c.args[0]
 			var kept []string
 			switch {
 			case *consents && *data:
@@ -50,6 +47,6 @@ var forgetCommand = command{
 				c.out.printf("Kept %s\n", path)
 			}
 			return nil
-		}
+		})
 	},
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,21 +53,14 @@ func editSetup(verb string, edit editFunc) func(*pflag.FlagSet) func(*call) erro
 		isNew := flags.Bool("new", false, "NAME is not a typing mistake, but a server yet to be started")
 		asJSON := jsonFlag(flags)
 		settings := settingFlags(flags, "name")
-		return func(c *call) error {
-			name, err := c.server()
-			if err != nil {
-				return err
-			}
+		check := func(c *call) error {
 			if len(settings.Set) == 0 {
-				return usagef("give a setting, such as --net HOST or --read PATH")
+				return cmp.Or(oneServer(c), usagef("give a setting, such as --net HOST or --read PATH"))
 			}
-			if err := checkSettings(settings); err != nil {
-				return err
-			}
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
+			return cmp.Or(oneServer(c), checkSettings(settings))
+		}
+		return withStore(check, func(c *call, store *supervisor.Store) error {
+			name := c.args[0]
 			if err := checkName(c, store, name, *isNew); err != nil {
 				return err
 			}
@@ -90,7 +84,7 @@ func editSetup(verb string, edit editFunc) func(*pflag.FlagSet) func(*call) erro
 				return exitStatus(exitFailed)
 			}
 			return err
-		}
+		})
 	}
 }
 

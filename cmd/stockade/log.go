@@ -26,7 +26,7 @@ var logCommand = command{
 		verify := flags.Bool("verify", false, "check that no record was changed, moved or removed")
 		asJSON := jsonFlag(flags)
 		return func(c *call) (err error) {
-			if err := c.noArguments(); err != nil {
+			if err := noArguments(c); err != nil {
 				return usagef("%v: to see one server, give --server NAME", err)
 			}
 			if *verify && (q.Server != "" || *since != "" || q.Follow) {
@@ -91,21 +91,17 @@ func showRecord(t *terminal, r supervisor.Record) {
 
 func verifyLog(t *terminal, store *supervisor.Store, asJSON bool) error {
 	v, err := store.VerifyLog()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case asJSON:
-		err = t.json(v)
-	case v.OK:
-		t.printf("%s %s in one unbroken chain.\n", t.paint(green, "Verified:"), count(v.Records, "record"))
-	default:
+	}
+	return t.result(asJSON, v, v.OK, func() {
+		if v.OK {
+			t.printf("%s %s in one unbroken chain.\n", t.paint(green, "Verified:"), count(v.Records, "record"))
+			return
+		}
 		t.printf("%s\n", t.paint(red, "The audit log is not as it was written."))
 		for _, fault := range v.Faults {
 			t.wrap("  ", "    ", sprintf("%s", fault))
 		}
-	}
-	if !v.OK {
-		return exitStatus(exitFailed)
-	}
-	return err
+	})
 }

@@ -48,7 +48,7 @@ func commands() []command {
 		signCommand,
 		verifyCommand,
 
-		completionCommand,
+		completionCommand(),
 	}
 }
 
@@ -63,8 +63,6 @@ type command struct {
 	servers bool
 	// setup declares the flags, and returns what to do once they are parsed.
 	setup func(*pflag.FlagSet) func(*call) error
-	// rejected, if set, has the last word on a mistake in the command line.
-	rejected func(*call, error)
 }
 
 // A call is one invocation of a command.
@@ -120,9 +118,7 @@ func dispatch(args []string, stdout, stderr *terminal) int {
 		stderr.errorf("%v", err)
 		return exitUsage
 	}
-	c := &call{out: stdout, err: stderr}
-	err = cmd.invoke(c, args[1:])
-	if err == nil {
+	if err = cmd.invoke(&call{out: stdout, err: stderr}, args[1:]); err == nil {
 		err = stdout.failed
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
@@ -133,8 +129,8 @@ func dispatch(args []string, stdout, stderr *terminal) int {
 		return exitFailed
 	}
 	stderr.printf("Try `stockade %s --help`.\n", cmd.name)
-	if cmd.rejected != nil {
-		cmd.rejected(c, err)
+	if cmd.name == runCommand.name { // its caller is a host, which shows no stderr
+		tellHost(err)
 	}
 	return exitUsage
 }
@@ -179,12 +175,28 @@ func (cmd command) takesCommand() bool {
 	return slices.ContainsFunc(cmd.usage, func(form string) bool { return strings.Contains(form, "-- COMMAND") })
 }
 
-// server returns the one argument, a server's name.
-func (c *call) server() (string, error) {
-	if len(c.args) != 1 {
-		return "", usagef("name one server; `stockade status` lists them")
+// withStore returns an action that opens the store for work. That makes folders,
+// so check, if there is one, first looks for mistakes in the command line.
+func withStore(check func(*call) error, work func(*call, *supervisor.Store) error) func(*call) error {
+	return func(c *call) error {
+		if check != nil {
+			if err := check(c); err != nil {
+				return err
+			}
+		}
+		store, err := openStore()
+		if err != nil {
+			return err
+		}
+		return work(c, store)
 	}
-	return c.args[0], nil
+}
+
+func oneServer(c *call) error {
+	if len(c.args) != 1 {
+		return usagef("name one server; `stockade status` lists them")
+	}
+	return nil
 }
 
 // servers returns the one server that is named, or else all.
@@ -197,7 +209,7 @@ func (c *call) servers(store *supervisor.Store) ([]string, error) {
 	return store.Names()
 }
 
-func (c *call) noArguments() error {
+func noArguments(c *call) error {
 	if len(c.args) > 0 {
 		return usagef("%q is not expected here", c.args[0])
 	}

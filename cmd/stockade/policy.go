@@ -36,15 +36,8 @@ var policyCommand = command{
 			if err != nil {
 				return err
 			}
-			if *asJSON {
-				err = c.out.json(report)
-			} else {
-				showPolicyReport(c.out, report)
-			}
-			if err == nil && slices.ContainsFunc(report.Cases, func(c supervisor.PolicyCase) bool { return c.Denied() || c.Error != "" }) {
-				return exitStatus(exitFailed)
-			}
-			return err
+			refused := slices.ContainsFunc(report.Cases, func(c supervisor.PolicyCase) bool { return c.Denied() || c.Error != "" })
+			return c.out.result(*asJSON, report, !refused, func() { showPolicyReport(c.out, report) })
 		}
 	},
 }

@@ -37,18 +37,10 @@ var reportCommand = command{
 			ctx, stop := untilSignal()
 			defer stop()
 			r, err := report.Build(ctx, report.Input{Store: store, Survey: machineOf(store).Known(c.args...), Since: from, Parse: parseRun})
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case *asJSON:
-				err = c.out.json(r)
-			default:
-				c.out.write(styled(r.Markdown()))
 			}
-			if err == nil && r.Count(report.High) > 0 {
-				return exitStatus(exitFailed)
-			}
-			return err
+			return c.out.result(*asJSON, r, r.Count(report.High) == 0, func() { c.out.write(styled(r.Markdown())) })
 		}
 	},
 }

@@ -19,17 +19,7 @@ var restartCommand = command{
 	servers: true,
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		asJSON := jsonFlag(flags)
-		return func(c *call) error {
-			name, err := c.server()
-			if err != nil {
-				return err
-			}
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
-			return restart(c.out, store, name, *asJSON)
-		}
+		return withStore(oneServer, func(c *call, store *supervisor.Store) error { return restart(c.out, store, c.args[0], *asJSON) })
 	},
 }
 

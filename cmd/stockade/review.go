@@ -22,11 +22,7 @@ var reviewCommand = command{
 	servers: true,
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		asJSON := jsonFlag(flags)
-		return func(c *call) error {
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
+		return withStore(nil, func(c *call, store *supervisor.Store) error {
 			names, err := c.servers(store)
 			if err != nil {
 				return err
@@ -35,7 +31,7 @@ var reviewCommand = command{
 				return reviewJSON(c, store, names)
 			}
 			return review(c.out, store, names)
-		}
+		})
 	},
 }
 

@@ -31,7 +31,7 @@ var runCommand = command{
 			store, err := openStore()
 			if err != nil {
 				c.err.errorf("%v", err)
-				tellHost(c, err)
+				tellHost(err)
 				return exitStatus(supervisor.NotStarted)
 			}
 			ctx, stop := untilSignal()
@@ -39,10 +39,9 @@ var runCommand = command{
 			return exitStatus(store.Run(ctx, os.Stdin, os.Stdout, opts))
 		}
 	},
-	rejected: tellHost,
 }
 
-func tellHost(_ *call, cause error) {
+func tellHost(cause error) {
 	ctx, stop := untilSignal()
 	defer stop()
 	supervisor.Refuse(ctx, os.Stdin, os.Stdout, cause)

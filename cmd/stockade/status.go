@@ -24,7 +24,7 @@ var statusCommand = command{
 	servers: true,
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		asJSON := jsonFlag(flags)
-		return func(c *call) error { return status(c, *asJSON) }
+		return withStore(nil, func(c *call, store *supervisor.Store) error { return status(c, store, *asJSON) })
 	},
 }
 
@@ -40,11 +40,7 @@ type statusReport struct {
 	Unreadable []wrapping.Fault `json:"unreadable_configs"`
 }
 
-func status(c *call, asJSON bool) error {
-	store, err := openStore()
-	if err != nil {
-		return err
-	}
+func status(c *call, store *supervisor.Store, asJSON bool) error {
 	names, err := c.servers(store)
 	if err != nil {
 		return err

@@ -2,11 +2,15 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"stockade/supervisor"
@@ -96,4 +100,51 @@ func (t *terminal) errorf(format string, args ...any) {
 	} else {
 		t.printf("stockade: %s\n", text)
 	}
+}
+
+// jsonVersion is in what compliance scripts read. It changes only if a member
+// goes or changes its meaning.
+const jsonVersion = 1
+
+func jsonFlag(flags *pflag.FlagSet) *bool { return flags.Bool("json", false, "print JSON") }
+
+// json prints a value for scripts.
+func (t *terminal) json(v any) error {
+	var b strings.Builder
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	t.write(escapeJSON(b.String()))
+	return nil
+}
+
+// result prints v for a script, or else calls show. Unless ok, the command then fails.
+func (t *terminal) result(asJSON bool, v any, ok bool, show func()) error {
+	if !asJSON {
+		show()
+	} else if err := t.json(v); err != nil {
+		return err
+	}
+	if !ok {
+		return exitStatus(exitFailed)
+	}
+	return nil
+}
+
+// escapeJSON escapes what JSON allows in a string and a terminal would act on or hide.
+func escapeJSON(text string) styled {
+	var b strings.Builder
+	for _, r := range text {
+		if s := string(r); r < utf8.RuneSelf-1 || supervisor.Printable(s) == s {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return styled(b.String())
 }

@@ -52,23 +52,18 @@ func byGrant(files []sandbox.Denial) (groups [][]sandbox.Denial) {
 }
 
 func whyNotProposed(t *terminal, why string) styled {
-	switch why {
-	case sandbox.WhySecret:
-		return t.paint(red, "(warning: a secret, so no grant is proposed)")
-	case sandbox.WhyRunLater:
-		return t.paint(red, "(warning: it would run outside the sandbox, so no grant is proposed)")
-	case sandbox.WhyOwn:
-		return t.paint(yellow, "(in stockade's own folders, which cannot be granted; have the server save elsewhere)")
-	case sandbox.WhyTooWide:
-		return t.paint(yellow, "(its folder is too wide to propose; make the file first, or have the server save elsewhere)")
-	case sandbox.WhySystem:
-		return t.paint(yellow, "(a system folder, so no grant is proposed)")
-	case sandbox.WhyCache:
-		return t.paint(yellow, "(a cache that your own builds trust, so no grant is proposed; have the server keep one in its HOME)")
-	case supervisor.HostTelemetry:
-		return t.paint(dim, "(telemetry, so no grant is proposed)")
-	case supervisor.HostStored:
-		return t.paint(dim, "(not needed, if your own copies of its packages will do)")
-	}
-	return ""
+	note := map[string]struct {
+		colour style
+		text   string
+	}{
+		sandbox.WhySecret:        {red, "(warning: a secret, so no grant is proposed)"},
+		sandbox.WhyRunLater:      {red, "(warning: it would run outside the sandbox, so no grant is proposed)"},
+		sandbox.WhyOwn:           {yellow, "(in stockade's own folders, which cannot be granted; have the server save elsewhere)"},
+		sandbox.WhyTooWide:       {yellow, "(its folder is too wide to propose; make the file first, or have the server save elsewhere)"},
+		sandbox.WhySystem:        {yellow, "(a system folder, so no grant is proposed)"},
+		sandbox.WhyCache:         {yellow, "(a cache that your own builds trust, so no grant is proposed; have the server keep one in its HOME)"},
+		supervisor.HostTelemetry: {dim, "(telemetry, so no grant is proposed)"},
+		supervisor.HostStored:    {dim, "(not needed, if your own copies of its packages will do)"},
+	}[why]
+	return t.paint(note.colour, "%s", note.text)
 }

@@ -19,30 +19,19 @@ var verifyCommand = command{
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		trust := flags.StringArray("trust", nil, "trust the public key in this `FILE`, in place of the installed ones")
 		asJSON := jsonFlag(flags)
-		return func(c *call) error {
-			store, err := openStore()
-			if err != nil {
-				return err
-			}
+		return withStore(nil, func(c *call, store *supervisor.Store) error {
 			results, err := store.Verify(c.args, *trust)
 			if err != nil {
 				return err
 			}
 			ok := !slices.ContainsFunc(results, func(v supervisor.Signature) bool { return !v.OK() })
-			if *asJSON {
-				err = c.out.json(struct {
-					Version    int                    `json:"version"`
-					OK         bool                   `json:"ok"`
-					Signatures []supervisor.Signature `json:"signatures"`
-				}{jsonVersion, ok, results})
-			} else {
-				showSignatures(c.out, results)
-			}
-			if err == nil && !ok {
-				return exitStatus(exitFailed)
-			}
-			return err
-		}
+			report := struct {
+				Version    int                    `json:"version"`
+				OK         bool                   `json:"ok"`
+				Signatures []supervisor.Signature `json:"signatures"`
+			}{jsonVersion, ok, results}
+			return c.out.result(*asJSON, report, ok, func() { showSignatures(c.out, results) })
+		})
 	},
 }
 

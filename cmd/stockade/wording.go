@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/docker/go-units"
 )
 
 // count spells a number with its noun.
@@ -17,16 +19,10 @@ func count(n int, noun string) string {
 }
 
 func size(bytes int64) string {
-	value, unit := float64(bytes)/1e3, "kB"
-	for _, next := range []string{"MB", "GB"} {
-		if value >= 1e3 {
-			value, unit = value/1e3, next
-		}
-	}
 	if bytes < 1e3 {
 		return fmt.Sprintf("%d B", bytes)
 	}
-	return fmt.Sprintf("%.1f %s", value, unit)
+	return units.CustomSize("%.1f %s", float64(bytes), 1e3, []string{"B", "kB", "MB", "GB"})
 }
 
 func ago(t time.Time) string {
