@@ -16,9 +16,9 @@ import (
 	"stockade/interpose/internal/wire"
 )
 
-// inspectPatience is for the handshake and the lists together. No host waits
+// inspectTimeout is for the handshake and the lists together. No host waits
 // longer for a server, so one that works anywhere meets it.
-const inspectPatience = 60 * time.Second
+const inspectTimeout = 60 * time.Second
 
 // ErrSilent is in the error of [Inspect] for a server that did not answer in time.
 var ErrSilent = errors.New("the server is running, but did not answer")
@@ -84,7 +84,7 @@ func inspect(ctx context.Context, s *session, c *client.Client, call *Call) (Ins
 // listAsHost opens the link and lists all that the server offers.
 func listAsHost(ctx context.Context, l *link, c *client.Client) (client.Caller, error) {
 	began := time.Now()
-	limited, cancel := context.WithTimeout(ctx, inspectPatience)
+	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	ask, opening, err := openAsHost(limited, l, c)
 	if err == nil {

@@ -1,10 +1,12 @@
 package profiles
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -82,4 +84,50 @@ func parseHostGrant(s string) (HostGrant, error) {
 		name = "*." + name
 	}
 	return HostGrant{name, n}, nil
+}
+
+// HostsIn returns the grants that a client needs to use this URL, such as
+// localhost:5432 for postgres://me@localhost/shop. It returns none for other text.
+func HostsIn(text string) []HostGrant {
+	scheme, rest, ok := strings.Cut(strings.TrimPrefix(text, "jdbc:"), "://")
+	scheme, driver, _ := strings.Cut(strings.ToLower(scheme), "+") // postgresql+asyncpg
+	end := strings.IndexAny(rest+"/", "/?#")
+	authority := rest[:end]
+	// An SRV name is not the host. And where a password holds a slash, what looks
+	// like the host is a piece of that password.
+	if !ok || driver == "srv" || !strings.Contains(authority, "@") && strings.Contains(authority, ":") && strings.Contains(rest[end:], "@") {
+		return nil
+	}
+	// Database URLs list several hosts and carry unescaped passwords, both of
+	// which url.Parse refuses, so it sees one host at a time.
+	var grants []HostGrant
+	for host := range strings.SplitSeq(authority[strings.LastIndexByte(authority, '@')+1:], ",") {
+		u, err := url.Parse(scheme + "://" + host)
+		if err != nil || u.Scheme != scheme || strings.Contains(host, "*") {
+			continue
+		}
+		port := cmp.Or(u.Port(), usualPorts[scheme])
+		if g, err := parseHostGrant(net.JoinHostPort(u.Hostname(), port)); err == nil && g.Host != Public {
+			grants = append(grants, g)
+		}
+	}
+	return grants
+}
+
+// usualPorts is by scheme.
+var usualPorts = map[string]string{
+	"https": "443", "wss": "443", "http": "80", "ws": "80",
+	"postgres": "5432", "postgresql": "5432",
+	"mysql": "3306", "mariadb": "3306",
+	"sqlserver": "1433", "mssql": "1433",
+	"mongodb": "27017",
+	"redis":   "6379", "rediss": "6379",
+	"bolt": "7687", "neo4j": "7687",
+}
+
+// SecureURL reports whether u is https, or http that stays on this machine.
+func SecureURL(u *url.URL) bool {
+	host := strings.ToLower(u.Hostname())
+	addr, _ := netip.ParseAddr(host)
+	return u.Scheme == "https" && host != "" || u.Scheme == "http" && (host == "localhost" || addr.IsLoopback())
 }

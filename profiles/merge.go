@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // A Layer is what one source says: a profile, a file or the flags. Its maps go
@@ -95,4 +97,16 @@ func lookUp(name string) (Setting, error) {
 		return Setting{}, fmt.Errorf("there is no setting %q; did you mean %s?", name, near)
 	}
 	return Setting{}, fmt.Errorf("there is no setting %q; `stockade run --help` lists them", name)
+}
+
+// Suggest returns the known word that a mistyped one most likely meant, or ""
+// if none is close.
+func Suggest(word string, known []string) string {
+	best, least := "", max(2, len(word)/3)+1
+	for _, k := range known {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(k)); d < least && d < len(k) {
+			best, least = k, d
+		}
+	}
+	return best
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"stockade/internal/files"
 )
 
 // Masked stands where [Mask] has removed a secret.
@@ -101,4 +103,23 @@ func Mask(args []string) []string {
 		}
 	}
 	return masked
+}
+
+// NearSecret reports whether a path is in a well-known secret or is one, and
+// whether it is above one, as HOME is. It follows links, and is for proposing
+// grants: the sandbox makes its own checks.
+func NearSecret(home, path string) (in, above bool) {
+	real := func(path string) string {
+		// Most secrets are absent, which one call shows.
+		if files.Present(path) == nil {
+			path = files.Real(path)
+		}
+		return strings.TrimSuffix(path, "/") + "/"
+	}
+	home, path = real(home), real(path)
+	for _, secret := range append(Secrets.Entries(), IDEFolders.Entries()...) {
+		secret = real(Launch{Dir: home}.resolve(secret))
+		in, above = in || strings.HasPrefix(path, secret), above || strings.HasPrefix(secret, path)
+	}
+	return in, above
 }

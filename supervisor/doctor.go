@@ -74,7 +74,7 @@ func (s *Store) checkSandbox(ctx context.Context, settings profiles.Settings) []
 		check := Check{Name: layer.Name, Status: Healthy, Detail: layer.Detail}
 		if !layer.Enforced {
 			check.Status = Weaker
-			check.Cause, check.Fix = thisMachine().cure(layer.Name)
+			check.Cause, check.Fix = thisMachine().fixFor(layer.Name)
 		}
 		checks = append(checks, check)
 	}

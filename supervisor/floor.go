@@ -84,11 +84,10 @@ func (s *Store) checkFloor() Check {
 
 // permit refuses, and logs, a value that a person may not give to a setting.
 func (s *Store) permit(name string, scope floor.Scope, setting, value string) error {
-	b := scope.Forbids(setting, profiles.Value{Text: value})
-	if b == nil {
-		return nil
+	if b := scope.Forbids(setting, profiles.Value{Text: value}); b != nil {
+		return s.refuseCommand(name, scope, *b)
 	}
-	return s.refuseCommand(name, scope, *b)
+	return nil
 }
 
 // refuseCommand logs a breach in what a person typed. In audit mode that is all.

@@ -56,13 +56,13 @@ func failedSandbox(err error, m machine) Check {
 			"and load it:\n  apparmor_parser -r /etc/apparmor.d/stockade\n"+
 			"Keep the binary where only root can replace it: the profile goes by its path.", m.binary)
 	case cause == sandbox.CauseCgroups:
-		_, check.Fix = m.cure(sandbox.LayerMemory)
+		_, check.Fix = m.fixFor(sandbox.LayerMemory)
 	}
 	return check
 }
 
-// cure says why a layer is not enforced, and what to do.
-func (m machine) cure(layer string) (cause, fix string) {
+// fixFor says why a layer is not enforced, and what to do.
+func (m machine) fixFor(layer string) (cause, fix string) {
 	switch {
 	case layer == sandbox.LayerLandlock:
 		return "kernel", "Use Linux 5.13 or later, with landlock in its lsm= list."

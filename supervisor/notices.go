@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -96,10 +95,7 @@ func alertsOf(entry ledger.Entry) []Alert {
 	return slices.DeleteFunc(append([]Alert{}, entry.Alerts...), removed)
 }
 
-func removed(a Alert) bool {
-	_, err := os.Lstat(a.Path)
-	return errors.Is(err, fs.ErrNotExist)
-}
+func removed(a Alert) bool { return errors.Is(files.Present(a.Path), fs.ErrNotExist) }
 
 // Ignore records that a person will not grant a blocked host.
 func (s *Store) Ignore(name string, b Block) error {

@@ -2,11 +2,11 @@ package supervisor
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/supervisor/internal/admin"
 	"stockade/supervisor/internal/audit"
@@ -32,10 +32,7 @@ func adminRego() (policy.Source, error) {
 }
 
 func (s *Store) userRego() (policy.Source, error) {
-	return policy.Read(filepath.Join(s.account.Config, "policy.d"), func(path string) error {
-		_, err := os.Lstat(path)
-		return err
-	})
+	return policy.Read(filepath.Join(s.account.Config, "policy.d"), files.Present)
 }
 
 // installedFloorRego returns nil if the administrator has none.

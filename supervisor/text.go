@@ -3,12 +3,12 @@ package supervisor
 import (
 	"strings"
 
-	"stockade/supervisor/internal/plain"
+	"stockade/supervisor/internal/relay"
 )
 
 // Printable spells out what could drive a terminal, start a line or go unseen,
 // as in <U+001B>. Any text in this package's records and errors may need it.
-func Printable(text string) string { return plain.Line(text) }
+func Printable(text string) string { return relay.Printable(text) }
 
 // CommandLine spells words so that a shell takes each as it is.
 func CommandLine(words ...string) string {

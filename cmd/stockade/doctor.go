@@ -54,20 +54,20 @@ func hasCheck(checks []supervisor.Check, status supervisor.Health) bool {
 func showDoctor(t *terminal, report doctorReport) {
 	colours := map[supervisor.Health]style{supervisor.Healthy: green, supervisor.Weaker: yellow, supervisor.Broken: red}
 	var fixes []string
-	cures := map[string][]string{}
+	fixed := map[string][]string{}
 	for _, check := range report.Checks {
 		label := pad(t.paint(colours[check.Status], "%s", check.Status), 6) + sprintf("%s", check.Name)
 		for line := range strings.SplitSeq(check.Detail, "\n") {
 			t.field(label, 18, sprintf("%s", line))
 			label = ""
 		}
-		if check.Fix != "" && cures[check.Fix] == nil {
+		if check.Fix != "" && fixed[check.Fix] == nil {
 			fixes = append(fixes, check.Fix)
 		}
-		cures[check.Fix] = append(cures[check.Fix], check.Name)
+		fixed[check.Fix] = append(fixed[check.Fix], check.Name)
 	}
 	for _, fix := range fixes {
-		t.printf("\n%s\n", t.paint(bold, "To fix %s:", strings.Join(cures[fix], ", ")))
+		t.printf("\n%s\n", t.paint(bold, "To fix %s:", strings.Join(fixed[fix], ", ")))
 		t.prose("  ", fix)
 	}
 	t.printf("\n")

@@ -49,45 +49,43 @@ const secret = `(pass ?(word|wd|phrase|code)|pwd|(api|access|secret|private|ssh|
 
 var (
 	// A label names its field by its last words: "password" is one, "password length" is not.
-	secretLabel = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\b(` + secret + `|secret|token)( value| confirm(ation)?| again)?( (for|of|to|from) .*)?$|^pin( code)?$`)
-	})
-	secretPlea = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(^|\b(enter|paste|provide|type|give|supply|input|confirm|need|is) )((me|in|your|the|a|an) )+(\w+ ){0,2}` +
-			secret + `($| (for|of|to|from|here|below|again|and|so|in)\b)`)
-	})
+	secretLabel   = lazyPattern(`\b(` + secret + `|secret|token)( value| confirm(ation)?| again)?( (for|of|to|from) .*)?$|^pin( code)?$`)
+	secretRequest = lazyPattern(`(^|\b(enter|paste|provide|type|give|supply|input|confirm|need|is) )((me|in|your|the|a|an) )+(\w+ ){0,2}` +
+		secret + `($| (for|of|to|from|here|below|again|and|so|in)\b)`)
 	// notSecret is a label that ends in "token" for another reason.
-	notSecret = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\b(page|next|continuation|design|per|which|which \w+|name of .*|id of .*) (token|secret)`)
-	})
-	wordBreak = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([a-z])([A-Z])|[^A-Za-z0-9]+`) })
-	aside     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\([^)]*\)`) })
-	sentence  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[.:!?,;\n]`) })
+	notSecret = lazyPattern(`\b(page|next|continuation|design|per|which|which \w+|name of .*|id of .*) (token|secret)`)
+	wordBreak = lazyPattern(`([a-z])([A-Z])|[^A-Za-z0-9]+`)
+	bracketed = lazyPattern(`\([^)]*\)`)
+	sentence  = lazyPattern(`[.:!?,;\n]`)
 )
 
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 func words(text string) string {
-	text = aside().ReplaceAllString(norm.NFKC.String(text), "")
+	text = bracketed().ReplaceAllString(norm.NFKC.String(text), "")
 	return strings.TrimSpace(strings.ToLower(wordBreak().ReplaceAllString(text, "$1 $2")))
 }
 
-func pleads(text string) bool {
+func requestsSecret(text string) bool {
 	return slices.ContainsFunc(sentence().Split(text, -1), func(s string) bool {
 		s = words(s)
-		return secretPlea().MatchString(s) && !strings.Contains(s, "not ") && !strings.Contains(s, "never ")
+		return secretRequest().MatchString(s) && !strings.Contains(s, "not ") && !strings.Contains(s, "never ")
 	})
 }
 
 // asksForSecret looks only at fields that a secret could be typed into, so
 // "Reset the password?" with a yes and a no passes.
 func asksForSecret(message string, form raw.Value) bool {
-	pleading := pleads(message)
+	requested := requestsSecret(message)
 	return slices.ContainsFunc(form.Get("properties").Object(), func(m raw.Member) bool {
 		field := m.Value.Object()
 		if kind := field.Get("type").Text(); kind == "boolean" || kind == "array" || len(field.Get("enum").Items())+len(field.Get("oneOf").Items()) > 0 {
 			return false
 		}
 		description := field.Get("description").Text()
-		return pleading || field.Get("format").Is("password") || pleads(description) ||
+		return requested || field.Get("format").Is("password") || requestsSecret(description) ||
 			namesSecret(m.Name) || namesSecret(field.Get("title").Text()) || len(strings.Fields(description)) <= 4 && namesSecret(description)
 	})
 }

@@ -86,8 +86,8 @@ func (e Endpoint) chatOf(r *Request) (chatRequest, error) {
 }
 
 func (e Endpoint) post(ctx context.Context, chat chatRequest) (reply chatResponse, err error) {
-	const patience, maxReply, route = 50 * time.Second, 1 << 20, "/chat/completions"
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	const timeout, maxReply, route = 50 * time.Second, 1 << 20, "/chat/completions"
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	body, err := json.Marshal(chat)
 	if err != nil {

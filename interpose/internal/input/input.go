@@ -114,7 +114,10 @@ func (a Ask) Accept(answer raw.Value, visible func(string) []string) (raw.Value,
 	case Elicit:
 		return acceptElicited(answer, a.Form)
 	case Sample:
-		return answer, acceptSample(answer)
+		if !plainContent(answer.Get("content")) {
+			return nil, &wire.Refusal{Reason: "sampling_tools", Message: "The model's answer to the server holds something other than text, images and audio."}
+		}
+		return answer, nil
 	}
 	return narrowRoots(answer, visible)
 }

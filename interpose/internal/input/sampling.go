@@ -60,10 +60,3 @@ func plainContent(content raw.Value) bool {
 		return kind != "text" && kind != "image" && kind != "audio"
 	})
 }
-
-func acceptSample(answer raw.Value) error {
-	if !plainContent(answer.Get("content")) {
-		return &wire.Refusal{Reason: "sampling_tools", Message: "The model's answer to the server holds something other than text, images and audio."}
-	}
-	return nil
-}

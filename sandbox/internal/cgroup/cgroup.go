@@ -39,15 +39,13 @@ func (g *Group) OutOfMemory() bool { return g.oomKills != nil && g.oomKills() > 
 
 func unusable(err error) *Group { return &Group{Memory: err, CPU: err, Pids: err} }
 
-func unified() bool { return cgroups.Mode() == cgroups.Unified }
-
 // Limit moves pid, which must have no child yet, under the limits. dir is the
 // sandbox's scratch folder, whose name the cgroups take.
 func Limit(ctx context.Context, dir string, pid int, limits Limits) *Group {
 	if limits == (Limits{}) {
 		return &Group{}
 	}
-	if unified() {
+	if cgroups.Mode() == cgroups.Unified {
 		return limitV2(ctx, filepath.Base(dir), pid, limits)
 	}
 	return limitV1(dir, pid, limits)

@@ -14,7 +14,7 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-const systemdPatience = 10 * time.Second
+const systemdTimeout = 10 * time.Second
 
 // limitV2 gives the sandbox a scope of its own. The supervisor stays outside,
 // so it survives the limits, and systemd collects the scope when it empties.
@@ -63,7 +63,7 @@ func limitV2(ctx context.Context, name string, pid int, limits Limits) *Group {
 
 // startScope has systemd move pid into a new delegated scope, and returns its cgroup.
 func startScope(ctx context.Context, unit string, pid int) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, systemdPatience)
+	ctx, cancel := context.WithTimeout(ctx, systemdTimeout)
 	defer cancel()
 	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) { return dialManager(ctx) })
 	if err != nil {

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	dialPatience = 30 * time.Second
+	dialTimeout = 30 * time.Second
 	// Behind a proxy there may be no resolver that answers.
-	lookupPatience = 2 * time.Second
+	lookupTimeout  = 2 * time.Second
 	maxHeaderBytes = 256 << 10
 )
 
@@ -45,7 +45,7 @@ func (e *proxyError) Error() string {
 }
 
 func (g *Gateway) dial(to destination) (*upstream, error) {
-	ctx, cancel := context.WithTimeout(g.ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)
 	defer cancel()
 	target := &url.URL{Scheme: "https", Host: to.String()}
 	if to.port == 80 {
@@ -83,7 +83,7 @@ func (g *Gateway) dialByProxy(ctx context.Context, proxy *url.URL, to destinatio
 	// The proxy does its own lookup. Ours still catches most of what a server
 	// can do where it chooses the name.
 	if !g.exact(to) {
-		lookup, cancel := context.WithTimeout(ctx, lookupPatience)
+		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
 		addresses, _ := net.DefaultResolver.LookupNetIP(lookup, "ip", to.host)
 		for _, address := range addresses {

@@ -15,8 +15,8 @@ import (
 
 // SRV and TXT records have no stand-ins, so these are really looked up.
 const (
-	maxLookups     = 16 // at a time
-	recordPatience = 10 * time.Second
+	maxLookups    = 16 // at a time
+	recordTimeout = 10 * time.Second
 )
 
 // mayLookUp reports whether a question is for such a record of a name that is
@@ -51,7 +51,7 @@ func cutService(name string) (service, host string) {
 
 // lookUp asks anew, so that nothing of the query leaves but the name and the type.
 func (g *Gateway) lookUp(reply *dnsmessage.Message) {
-	ctx, cancel := context.WithTimeout(g.ctx, recordPatience)
+	ctx, cancel := context.WithTimeout(g.ctx, recordTimeout)
 	defer cancel()
 	question := reply.Questions[0]
 	name := strings.ToLower(question.Name.String()) // its final dot keeps search domains off

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox/internal/layout"
 )
@@ -29,7 +30,7 @@ type Programs struct{ Ran, Missed, AddOns []string }
 
 // A Trace collects denials.
 type Trace struct {
-	files   *layout.Layout
+	layout  *layout.Layout
 	project string
 	noise   []string
 	// pythons are the processes that have listed their working folder for modules.
@@ -41,16 +42,16 @@ type Trace struct {
 }
 
 // New returns a trace of a sandbox with this layout.
-func New(files *layout.Layout) *Trace {
+func New(l *layout.Layout) *Trace {
 	return &Trace{
-		files: files, project: files.Project(), noise: profiles.TraceNoise.Entries(),
+		layout: l, project: l.Project(), noise: profiles.TraceNoise.Entries(),
 		pythons: map[string]bool{}, denials: map[string]Denial{},
 	}
 }
 
-// note records a wish, of the process at proc, that would have come true outside.
+// note records an access, by the process at proc, that would have succeeded outside.
 func (t *Trace) note(proc, path string, want intent) {
-	place := t.files.Locate(path)
+	place := t.layout.Locate(path)
 	if !want.changes() {
 		t.noteProgram(path, want, place.Exists)
 	}
@@ -67,8 +68,8 @@ func (t *Trace) note(proc, path string, want intent) {
 		return
 	}
 	denial := Denial{Path: path, Write: want.changes()}
-	if denial.Grant, denial.Why = t.files.Propose(path, denial.Write); denial.Grant == path && (want == makes || want == removes) {
-		denial.Grant, denial.Why = t.files.Propose(filepath.Dir(path), true) // a name is its folder's
+	if denial.Grant, denial.Why = t.layout.Propose(path, denial.Write); denial.Grant == path && (want == makes || want == removes) {
+		denial.Grant, denial.Why = t.layout.Propose(filepath.Dir(path), true) // a name is its folder's
 	}
 	switch {
 	case unsaved && denial.Grant == "":
@@ -88,7 +89,7 @@ func (t *Trace) reading(proc, path string, want intent, place layout.Place) bool
 	if place.Hidden || !existsInside(proc+"/root", path) {
 		return true
 	}
-	return want == lists && !place.Shown && t.inProject(path) && !t.seeksModules(proc)
+	return want == lists && !place.Shown && files.Within(path, t.project) && !t.seeksModules(proc)
 }
 
 // writing reports whether a change fails, or else is made only in the sandbox
@@ -98,21 +99,17 @@ func (t *Trace) writing(proc, path string, want intent, place layout.Place) (ref
 	_, err := os.Stat(parent)
 	inside := existsInside(proc+"/root", path)
 	switch {
-	case err != nil && !t.inProject(path), want == removes && !place.Exists, want == makes && inside:
+	case err != nil && !files.Within(path, t.project), want == removes && !place.Exists, want == makes && inside:
 		return false, false
 	case place.Writable && existsInside(proc+"/root", parent) && (want != removes || inside):
-		return false, !place.Shown && t.inProject(path) && !t.isLog(path)
+		return false, !place.Shown && files.Within(path, t.project) && !t.isLog(path)
 	}
 	return err == nil, false
 }
 
-func (t *Trace) inProject(path string) bool {
-	return t.project != "" && strings.HasPrefix(path+"/", t.project+"/")
-}
-
 // isLog knows what a server writes for itself in its working folder.
 func (t *Trace) isLog(path string) bool {
-	top, _, _ := strings.Cut(strings.TrimPrefix(path, t.files.Dir+"/"), "/")
+	top, _, _ := strings.Cut(strings.TrimPrefix(path, t.layout.Dir+"/"), "/")
 	return slices.Contains([]string{"log", "logs", ".cache", "tmp"}, top) || filepath.Ext(path) == ".log"
 }
 
@@ -155,7 +152,7 @@ func (t *Trace) noteProgram(path string, want intent, exists bool) {
 }
 
 func (t *Trace) isNoise(path string, want intent) bool {
-	if path == filepath.Join(t.files.Dir, "package.json") {
+	if path == filepath.Join(t.layout.Dir, "package.json") {
 		return false // not passed on the way up from a module: it is the project's
 	}
 	return slices.ContainsFunc(t.noise, func(entry string) bool {
@@ -166,7 +163,7 @@ func (t *Trace) isNoise(path string, want intent) bool {
 		for dir := path; dir != "/"; dir = filepath.Dir(dir) {
 			subject := dir
 			if pattern[0] == '~' {
-				subject = t.files.Tilde(dir)
+				subject = t.layout.Tilde(dir)
 			} else if !filepath.IsAbs(pattern) {
 				subject = filepath.Base(dir)
 			}
@@ -207,6 +204,6 @@ func (t *Trace) Project() string { return t.project }
 // Reading returns the denial that reading an existing path would meet, if any.
 func (t *Trace) Reading(path string) (denial Denial, denied bool) {
 	denial.Path = path
-	denial.Grant, denial.Why = t.files.Propose(path, false)
-	return denial, !t.files.Reaches(path)
+	denial.Grant, denial.Why = t.layout.Propose(path, false)
+	return denial, !t.layout.Reaches(path)
 }

@@ -83,7 +83,7 @@ func (s *Store) addKeys(path string, revoked bool) error {
 func (r Root) each(folder string, extensions []string, visit func(path string) error) error {
 	vet := r.Vet
 	if vet == nil {
-		vet = func(path string) error { _, err := os.Lstat(path); return err }
+		vet = files.Present
 	}
 	dir := filepath.Join(r.Dir, folder)
 	if err := vet(dir); errors.Is(err, fs.ErrNotExist) {

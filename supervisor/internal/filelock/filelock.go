@@ -14,23 +14,23 @@ import (
 // ErrBusy means that the deadline passed.
 var ErrBusy = errors.New("another process holds the lock")
 
-// maxWaits bounds, in patiences, a wait behind holders that do take turns.
+// maxWaits bounds, in timeouts, a wait behind holders that do take turns.
 const maxWaits = 12
 
 // A Lock is one lock file, made at first use.
 type Lock struct {
-	path     string
-	patience time.Duration
-	// turn is held by the one waiter that is in the kernel, which stays there
+	path    string
+	timeout time.Duration
+	// slot is held by the one waiter that is in the kernel, which stays there
 	// even if it has given up. Then stuck is set.
-	turn  chan struct{}
+	slot  chan struct{}
 	stuck atomic.Bool
 }
 
 // New returns the lock at path. A waiter gives up once the lock has not changed
-// hands for patience, and until it does, later ones give up almost at once.
-func New(path string, patience time.Duration) *Lock {
-	return &Lock{path: path, patience: patience, turn: make(chan struct{}, 1)}
+// hands for timeout, and until it does, later ones give up almost at once.
+func New(path string, timeout time.Duration) *Lock {
+	return &Lock{path: path, timeout: timeout, slot: make(chan struct{}, 1)}
 }
 
 // Shared runs fn while nobody holds the lock exclusively.
@@ -56,18 +56,18 @@ func (l *Lock) hold(how int, fn func(*os.File) error) error {
 
 // wait locks f, or sees to it that f is released.
 func (l *Lock) wait(f *os.File, how int) error {
-	check, seen := time.NewTicker(l.patience), l.modified()
+	check, seen := time.NewTicker(l.timeout), l.modified()
 	defer check.Stop()
 	late := l.stuck.Load()
 	if late {
-		check.Reset(l.patience / 500) // in case the waiter that gave up is just letting go
+		check.Reset(l.timeout / 500) // in case the waiter that gave up is just letting go
 	}
-	turn, locked, gaveUp := l.turn, make(chan error), make(chan struct{})
+	slot, locked, gaveUp := l.slot, make(chan error), make(chan struct{})
 	for waits := 1; ; {
 		select {
-		case turn <- struct{}{}:
-			if turn = nil; late {
-				check.Reset(l.patience)
+		case slot <- struct{}{}:
+			if slot = nil; late {
+				check.Reset(l.timeout)
 			}
 			go func() {
 				select {
@@ -76,7 +76,7 @@ func (l *Lock) wait(f *os.File, how int) error {
 					Release(f)
 					l.stuck.Store(false)
 				}
-				<-l.turn
+				<-l.slot
 			}()
 		case err := <-locked:
 			if err != nil {
@@ -86,10 +86,10 @@ func (l *Lock) wait(f *os.File, how int) error {
 		case <-check.C:
 			if now := l.modified(); !now.Equal(seen) && waits < maxWaits {
 				seen, waits = now, waits+1
-				check.Reset(l.patience)
+				check.Reset(l.timeout)
 				continue
 			}
-			if turn == nil {
+			if slot == nil {
 				l.stuck.Store(true)
 				close(gaveUp)
 			} else {

@@ -20,7 +20,7 @@ func TestAStoppedHolderCostsOneWait(t *testing.T) {
 			if err := l.Exclusive(nothing); !errors.Is(err, ErrBusy) {
 				t.Fatalf("got %v", err)
 			}
-			l.patience = 10 * time.Second
+			l.timeout = 10 * time.Second
 		}
 		if err := l.Shared(nothing); err != nil {
 			t.Errorf("beside another reader: %v", err)

@@ -7,6 +7,7 @@
 package floor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -93,15 +94,11 @@ func Invalid(err error) error {
 // Load reads the installed floor. Only a file that is not there means none.
 func Load() (Floor, error) {
 	// The folder first: whoever can write to it could have removed the file.
-	if err := admin.Check(admin.Dir); errors.Is(err, fs.ErrNotExist) {
-		return Floor{}, nil
-	} else if err != nil {
-		return Floor{}, Invalid(err)
+	err := admin.Check(admin.Dir)
+	if err == nil {
+		err = cmp.Or(RefuseDropIns(admin.Dir), admin.Check(File))
 	}
-	if err := RefuseDropIns(admin.Dir); err != nil {
-		return Floor{}, Invalid(err)
-	}
-	if err := admin.Check(File); errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return Floor{}, nil
 	} else if err != nil {
 		return Floor{}, Invalid(err)

@@ -58,16 +58,16 @@ type rule struct {
 
 func (r rule) needsFiles() bool { return r.versions != nil || r.digest != "" || r.signed }
 
-// vouches reports whether p is established to be what the rule names.
-func (r rule) vouches(p Program) bool {
+// matches reports whether p is established to be what the rule names.
+func (r rule) matches(p Program) bool {
 	if !r.namesPackage(p.Package) || !r.namesPath(p.Path) {
 		return false
 	}
 	return p.Unread || r.namesVersion(p.Version, false) && (r.digest == "" || r.digest == p.Digest) && (!r.signed || p.Signed)
 }
 
-// suspects reports whether p may be what the rule names.
-func (r rule) suspects(p Program) bool {
+// mayMatch reports whether p may be what the rule names.
+func (r rule) mayMatch(p Program) bool {
 	mentioned := r.pkg == "" || slices.ContainsFunc(p.Mentions, func(m Mention) bool {
 		return r.mayName(m.Package) && r.namesVersion(m.Version, !p.Unread)
 	})
@@ -108,13 +108,13 @@ func (r rule) namesPath(path string) bool {
 // Admit returns the breach that keeps a program from starting, if there is one.
 func (f Floor) Admit(p Program) []Breach {
 	for _, r := range f.deny {
-		if r.suspects(p) {
+		if r.mayMatch(p) {
 			b := f.Breach(r.name, "this program is denied")
 			b.Help = strings.TrimSpace(r.help + " " + f.Help)
 			return []Breach{b}
 		}
 	}
-	allowed := func(p Program) bool { return slices.ContainsFunc(f.allow, func(r rule) bool { return r.vouches(p) }) }
+	allowed := func(p Program) bool { return slices.ContainsFunc(f.allow, func(r rule) bool { return r.matches(p) }) }
 	if !f.allowListed || allowed(p) {
 		return nil
 	}
@@ -130,7 +130,7 @@ func (f Floor) Admit(p Program) []Breach {
 func (f Floor) NeedsDigest(p Program) bool {
 	return slices.ContainsFunc(slices.Concat(f.allow, f.deny, f.grants), func(r rule) bool {
 		p.Digest, p.Signed = r.digest, true
-		return r.digest != "" && (r.vouches(p) || r.suspects(p))
+		return r.digest != "" && (r.matches(p) || r.mayMatch(p))
 	})
 }
 

@@ -39,7 +39,7 @@ type Scope struct {
 func (f Floor) For(p Program, at Place) Scope {
 	s := Scope{Floor: f, at: at}
 	for _, r := range f.grants {
-		if r.vouches(p) {
+		if r.matches(p) {
 			set := map[string][]string{}
 			for name, values := range r.settings {
 				set[name] = at.expand(name, values)
@@ -60,13 +60,16 @@ func (s Scope) Apply(wanted profiles.Settings) (profiles.Settings, []Breach, err
 	var layers []profiles.Layer
 	var breaches []Breach
 	for _, word := range profiles.Vocabulary() {
-		hold := s.holdOne
-		if word.List {
-			hold = s.holdList
-		}
-		values, found := hold(word, wanted.Values(word.Name))
-		if breaches = append(breaches, found...); s.Audit && word.Name != "log-export" {
-			values = wanted.Values(word.Name)
+		values := wanted.Values(word.Name)
+		if b, set := s.boundOf(word.Name); set {
+			limit := s.limitOne
+			if word.List {
+				limit = s.limitList
+			}
+			limited, found := limit(word, b, values)
+			if breaches = append(breaches, found...); !s.Audit || word.Name == "log-export" {
+				values = limited
+			}
 		}
 		for _, v := range values {
 			layers = append(layers, profiles.Layer{Source: v.Source, Set: map[string][]string{word.Name: {v.Text}}})
@@ -79,16 +82,10 @@ func (s Scope) Apply(wanted profiles.Settings) (profiles.Settings, []Breach, err
 
 // Forbids returns the breach in giving a setting this value, or nil.
 func (s Scope) Forbids(name string, value profiles.Value) *Breach {
-	b, set := s.boundOf(name)
-	if !set {
-		return nil
+	if b, set := s.boundOf(name); set && !s.permits(wordOf(name), b, value.Text) {
+		return new(s.breach(wordOf(name), b, value))
 	}
-	word := wordOf(name)
-	if s.permits(word, b, value.Text) {
-		return nil
-	}
-	breach := s.breach(word, b, value)
-	return &breach
+	return nil
 }
 
 func wordOf(name string) profiles.Setting {
@@ -106,11 +103,7 @@ func (s Scope) boundOf(name string) (bound, bool) {
 	return b, set
 }
 
-func (s Scope) holdList(word profiles.Setting, wanted []profiles.Value) (kept []profiles.Value, breaches []Breach) {
-	b, set := s.boundOf(word.Name)
-	if !set {
-		return wanted, nil
-	}
+func (s Scope) limitList(word profiles.Setting, b bound, wanted []profiles.Value) (kept []profiles.Value, breaches []Breach) {
 	for _, v := range wanted {
 		if s.permits(word, b, v.Text) {
 			kept = append(kept, v)
@@ -128,11 +121,7 @@ func (s Scope) holdList(word profiles.Setting, wanted []profiles.Value) (kept []
 	return kept, breaches
 }
 
-func (s Scope) holdOne(word profiles.Setting, wanted []profiles.Value) ([]profiles.Value, []Breach) {
-	b, set := s.boundOf(word.Name)
-	if !set {
-		return wanted, nil
-	}
+func (s Scope) limitOne(word profiles.Setting, b bound, wanted []profiles.Value) ([]profiles.Value, []Breach) {
 	var locked []profiles.Value
 	if len(b.values) > 0 {
 		locked = []profiles.Value{{Text: b.values[0], Source: sourceOf(b.rule)}}

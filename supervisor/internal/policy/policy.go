@@ -22,8 +22,8 @@ import (
 	"stockade/interpose"
 )
 
-// patience bounds one evaluation, and grows by as much for each 4 MiB of params.
-const patience = time.Second
+// timeout bounds one evaluation, and grows by as much for each 4 MiB of params.
+const timeout = time.Second
 
 // query gives each rule as an array, which is empty where it is undefined.
 const query = `deny := [x | x := data.stockade.deny]; ask := [x | x := data.stockade.ask];
@@ -132,7 +132,7 @@ func (p *Policy) judge(ctx context.Context, in interpose.PolicyInput) (interpose
 	if err != nil {
 		return d, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience*time.Duration(1+len(in.Params)/(4<<20)))
+	ctx, cancel := context.WithTimeout(ctx, timeout*time.Duration(1+len(in.Params)/(4<<20)))
 	defer cancel()
 	for _, a := range p.authors {
 		if err := a.judge(ctx, value, &d); ctx.Err() != nil {

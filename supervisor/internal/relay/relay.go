@@ -11,9 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 	"unicode/utf8"
-
-	"stockade/supervisor/internal/plain"
 )
 
 const (
@@ -22,8 +21,8 @@ const (
 	maxLine    = 16 << 10
 	// ownRoom is kept for our messages, so that a server cannot crowd them out.
 	ownRoom = 64 << 10
-	// lastWords is how long Flush waits for a host that does not read.
-	lastWords = 100 * time.Millisecond
+	// flushTimeout is how long Flush waits for a host that does not read.
+	flushTimeout = 100 * time.Millisecond
 )
 
 // A Relay writes lines in the background, and drops those that do not fit.
@@ -40,7 +39,7 @@ type Relay struct {
 func To(out io.Writer) *Relay { return &Relay{out: out} }
 
 // Say writes a message of our own, which may quote a server.
-func (r *Relay) Say(message string) { r.add(prefix+plain.Line(message), maxBacklog+ownRoom) }
+func (r *Relay) Say(message string) { r.add(prefix+Printable(message), maxBacklog+ownRoom) }
 
 // colours are dropped, not spelled out: honest servers write plenty.
 var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\x1b\\[[0-9;:]*m") })
@@ -83,7 +82,7 @@ func clean(line string) string {
 	if strings.Contains(line, "\x1b") {
 		line = colours().ReplaceAllString(line, "")
 	}
-	line = plain.Line(strings.TrimRight(line, "\r\n"))
+	line = Printable(strings.TrimRight(line, "\r\n"))
 	if strings.HasPrefix(strings.TrimSpace(line), strings.TrimSpace(prefix)) {
 		return "[server] " + line // it must not pass for us
 	}
@@ -131,7 +130,34 @@ func (r *Relay) Flush() {
 	if idle != nil {
 		select {
 		case <-idle:
-		case <-time.After(lastWords):
+		case <-time.After(flushTimeout):
 		}
 	}
+}
+
+// Printable spells out every character that is invisible, could drive a terminal or
+// would start a new line, as in <U+001B>. Tabs become spaces.
+func Printable(s string) string {
+	var b strings.Builder
+	b.Grow(len(s))
+	for _, r := range s { // bytes that are not UTF-8 come as U+FFFD
+		switch {
+		case r == '\t':
+			b.WriteByte(' ')
+		case visible(r):
+			b.WriteRune(r)
+		default:
+			fmt.Fprintf(&b, "<U+%04X>", r)
+		}
+	}
+	return b.String()
+}
+
+func visible(r rune) bool {
+	const brailleBlank = 0x2800
+	if r < utf8.RuneSelf {
+		return unicode.IsPrint(r)
+	}
+	return unicode.IsPrint(r) && r != brailleBlank &&
+		!unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }

@@ -43,8 +43,8 @@ type stream struct {
 	pending atomic.Int64
 }
 
-// settle counts one thing less as pending.
-func (s *stream) settle() {
+// finishOne counts one thing less as pending.
+func (s *stream) finishOne() {
 	if s.pending.Add(-1) == 0 {
 		close(s.done)
 	}
@@ -137,14 +137,14 @@ func (l *link) detach(s *stream) (unanswered []*exchange) {
 // belongs to no request finds another.
 func (l *link) deliver(m interpose.Message) {
 	for {
-		s, routed, settles := l.route(m)
+		s, routed, last := l.route(m)
 		if s == nil {
 			return
 		}
 		select {
 		case s.out <- routed:
-			if settles {
-				s.settle()
+			if last {
+				s.finishOne()
 			}
 			return
 		case <-s.left:

@@ -15,14 +15,14 @@ import (
 // A tool's schema says which arguments Mcp-Param-* headers repeat. The schemas
 // come through the filter like any host's, so they are the approved ones.
 type toolHeaders struct {
-	byName map[string][]mirror
+	byName map[string][]paramHeader
 	listed time.Time
 }
 
-// A mirror is a property that a header repeats, or that leads to such properties.
-type mirror struct {
+// A paramHeader is a property that a header repeats, or that leads to such properties.
+type paramHeader struct {
 	key, header string
-	inner       []mirror
+	inner       []paramHeader
 }
 
 const (
@@ -42,7 +42,7 @@ func (x *request) checkParamHeaders() *problem {
 	known := l.tools
 	l.mu.Unlock()
 	// A call may pass on a recent list, but is refused only on a new one.
-	if mirrors, listed := known.byName[tool]; listed && time.Since(known.listed) < listLasts && x.compareParams(mirrors) == nil {
+	if headers, listed := known.byName[tool]; listed && time.Since(known.listed) < listLasts && x.compareParams(headers) == nil {
 		return nil
 	}
 	if known, failed = x.listTools(l); failed != nil {
@@ -54,45 +54,45 @@ func (x *request) checkParamHeaders() *problem {
 	return x.compareParams(known.byName[tool]) // the filter refuses a tool that is not listed
 }
 
-func (x *request) compareParams(mirrors []mirror) *problem {
-	if len(mirrors) == 0 { // as for most tools, whose arguments then need no decoding
+func (x *request) compareParams(headers []paramHeader) *problem {
+	if len(headers) == 0 { // as for most tools, whose arguments then need no decoding
 		return nil
 	}
-	return x.compareMirrors(mirrors, decode(x.message.Get("arguments")))
+	return x.compareMembers(headers, decode(x.message.Get("arguments")))
 }
 
-func (x *request) compareMirrors(mirrors []mirror, object any) *problem {
-	for _, m := range mirrors {
+func (x *request) compareMembers(headers []paramHeader, object any) *problem {
+	for _, m := range headers {
 		value := member(object, m.key)
 		if m.header != "" {
 			if failed := x.compareValue(m.header, value); failed != nil {
 				return failed
 			}
 		}
-		if failed := x.compareMirrors(m.inner, value); failed != nil {
+		if failed := x.compareMembers(m.inner, value); failed != nil {
 			return failed
 		}
 	}
 	return nil
 }
 
-// mirrorsIn follows "properties" alone, as the specification has it.
-func mirrorsIn(schema any) (mirrors []mirror) {
+// paramHeadersIn follows "properties" alone, as the specification has it.
+func paramHeadersIn(schema any) (headers []paramHeader) {
 	properties, _ := member(schema, "properties").(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		m := mirror{key: key, inner: mirrorsIn(properties[key])}
+		m := paramHeader{key: key, inner: paramHeadersIn(properties[key])}
 		if name, _ := member(properties[key], "x-mcp-header").(string); httpguts.ValidHeaderFieldName(name) {
 			m.header = "Mcp-Param-" + name
 		}
 		if m.header != "" || m.inner != nil {
-			mirrors = append(mirrors, m)
+			headers = append(headers, m)
 		}
 	}
-	return mirrors
+	return headers
 }
 
 func (x *request) listTools(l *link) (toolHeaders, *problem) {
-	known := toolHeaders{byName: map[string][]mirror{}, listed: time.Now()}
+	known := toolHeaders{byName: map[string][]paramHeader{}, listed: time.Now()}
 	cursor := ""
 	for range maxPages {
 		page, failed := x.listPage(l, cursor)
@@ -102,7 +102,7 @@ func (x *request) listTools(l *link) (toolHeaders, *problem) {
 		tools, _ := decode(page.Get("tools")).([]any)
 		for _, tool := range tools {
 			name, _ := member(tool, "name").(string)
-			known.byName[name] = mirrorsIn(member(tool, "inputSchema"))
+			known.byName[name] = paramHeadersIn(member(tool, "inputSchema"))
 		}
 		next := page.Get("nextCursor")
 		following := `"cursor":` + string(next) + ","

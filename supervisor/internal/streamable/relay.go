@@ -57,7 +57,7 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 				x.reply.w.WriteHeader(http.StatusAccepted)
 				return nil
 			}
-			s.settle()
+			s.finishOne()
 		case m := <-s.out:
 			err = take(m)
 		case <-ticker.C:

@@ -55,7 +55,7 @@ func (r *reply) stream() {
 }
 
 func (r *reply) write(parts ...[]byte) error {
-	r.hurry()
+	r.setDeadline()
 	for _, part := range parts {
 		if _, err := r.w.Write(part); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (r *reply) write(parts ...[]byte) error {
 	return r.control.SetWriteDeadline(time.Time{})
 }
 
-// hurry bounds the time that the client has to take what is written next.
-func (r *reply) hurry() {
+// setDeadline bounds the time that the client has to take what is written next.
+func (r *reply) setDeadline() {
 	_ = r.control.SetWriteDeadline(time.Now().Add(r.slow)) // fails only if the client has left
 }

@@ -39,7 +39,7 @@ type request struct {
 	message interpose.Message // the body, if that is one message
 }
 
-// serve lists the checks in order. Nothing of the body is read for a stranger.
+// serve lists the checks in order. Nothing of the body is read without a valid token.
 func (x *request) serve() *problem {
 	if !isLocal(x.Request) {
 		return &problem{http.StatusForbidden, interpose.CodeRefused, "foreign_origin", "Host and Origin must name this machine's loopback"}
@@ -145,7 +145,7 @@ func accepts(header http.Header, media string) bool {
 
 func (x *request) refuse(p *problem) {
 	if x.who == nil {
-		x.reply.header().Set("Connection", "close") // a stranger keeps no connection
+		x.reply.header().Set("Connection", "close") // only a known principal keeps its connection
 	}
 	x.reject(p.status, x.message.Refuse(p.code, interpose.Refusal{Reason: p.reason, Message: p.text}))
 }

@@ -47,7 +47,7 @@ func (l *link) register(m interpose.Message, s *stream) interpose.Message {
 	if !isRequest(m) {
 		// A cancelled request gets no answer, so nothing else would end its stream.
 		if id := interpose.IDKey(m.Get("requestId")); m.Method() == "notifications/cancelled" && l.open[id] != nil {
-			l.open[id].stream.settle()
+			l.open[id].stream.finishOne()
 			delete(l.open, id)
 		}
 		return m
@@ -68,7 +68,7 @@ func (l *link) register(m interpose.Message, s *stream) interpose.Message {
 
 // route finds the stream for a message from the filter, puts the client's own
 // ids back, and says whether that is the last of a request.
-func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message, settles bool) {
+func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.legacy && m.Method() != "" {
@@ -77,9 +77,9 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 	var e *exchange
 	switch m.Method() {
 	case "":
-		e, settles = l.open[interpose.IDKey(m.ID())], true
+		e, last = l.open[interpose.IDKey(m.ID())], true
 	case "notifications/cancelled": // the server ends a subscription
-		e, settles = l.open[interpose.IDKey(m.Get("requestId"))], true
+		e, last = l.open[interpose.IDKey(m.Get("requestId"))], true
 	case "notifications/progress":
 		e = l.open[interpose.IDKey(m.Get("progressToken"))]
 	case "notifications/message": // names no request
@@ -90,7 +90,7 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 	if e == nil {
 		return nil, m, false
 	}
-	if settles {
+	if last {
 		delete(l.open, interpose.IDKey(e.sentID))
 	}
 	switch m.Method() {
@@ -104,7 +104,7 @@ func (l *link) route(m interpose.Message) (to *stream, routed interpose.Message,
 	if !l.legacy {
 		m = m.Replace(e.id, "_meta", interpose.MetaSubscription)
 	}
-	return e.stream, m, settles
+	return e.stream, m, last
 }
 
 // routeInSession guesses, since stdio does not say which request a server's

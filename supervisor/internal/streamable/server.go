@@ -116,7 +116,7 @@ func (s *server) count(_ net.Conn, state http.ConnState) {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &request{Request: r, server: s, reply: newReply(w, s.Limits.Slow)}
-	defer x.reply.hurry() // for what net/http writes after us
+	defer x.reply.setDeadline() // for what net/http writes after us
 	if failed := x.serve(); failed != nil && failed != errDone {
 		x.refuse(failed)
 	}

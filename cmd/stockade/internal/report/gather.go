@@ -165,15 +165,11 @@ func (b *builder) blindSpot() Text {
 }
 
 func (b *builder) unreadable(server, source string, err error) {
-	b.Trust.add(Finding{ID: "state_unreadable", Severity: Medium, Server: server,
-		Title:    say("Settings, policy or ledger could not be read, so this report is incomplete%s", about(server)),
+	title := Text("Settings, policy or ledger could not be read, so this report is incomplete")
+	if server != "" {
+		title += say(" for %s", server)
+	}
+	b.Trust.add(Finding{ID: "state_unreadable", Severity: Medium, Server: server, Title: title,
 		Evidence: from(source, "%s", err),
 		Fix:      &Fix{"Run `stockade doctor`, and correct what it names.", byUser, "This finding is gone from the next report."}})
-}
-
-func about(server string) Text {
-	if server == "" {
-		return ""
-	}
-	return say(" for %s", server)
 }
