@@ -86,6 +86,7 @@ func TestUVRun(t *testing.T) {
 	project := r.Mkdir("my-project")
 	r.WriteFile(project+"/src/weather.py", puppet.PythonEvaluator)
 	r.WriteFile(project+"/pyproject.toml", "[project]\nname = 'weather'\nversion = '0.3'\nrequires-python = '>=3.8'\ndependencies = ['helper']\n[project.scripts]\nweather = 'weather:main'\n")
+	r.Env = append(r.Env, "UV_TORCH_BACKEND=cpu") // which `uv export` has no flag for
 	line := "uv --directory " + project + " run weather"
 	s := r.serve(line).want(helped, "helped")
 	wantText(t, s.Evaluate(`"version " + __import__("importlib.metadata").metadata.version("weather")`), "version 0.3")

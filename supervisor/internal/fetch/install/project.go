@@ -35,7 +35,9 @@ func (in *installer) exportProject(ctx context.Context, a access) (string, error
 	}
 	file := filepath.Join(dir, "requirements.txt")
 	export := in.uv(a, "export", "--quiet", "--project="+dir, "--no-emit-project", "--no-header", "--output-file="+file)
-	options := slices.DeleteFunc(unique(in.config(a).Options, export), isRequirements)
+	options := slices.DeleteFunc(unique(in.config(a).Options, export), func(o string) bool { // only the installation takes these
+		return launcher.NamesRequirements(o) || strings.HasPrefix(o, "--torch-backend=") || strings.HasPrefix(o, "--python-platform=")
+	})
 	return file, in.run(ctx, step{access: a, argv: slices.Concat(export, options, in.ProjectOptions)})
 }
 
