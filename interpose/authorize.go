@@ -16,6 +16,7 @@ type call struct {
 	name      string         // or URI, as the server knows it
 	arguments string         // the digest of the host's own
 	labels    []Label
+	resource  string // that it works on, if the server has resources
 
 	judged     Taint // under which the policy was last asked; unlike the zero value, it has no nil lists
 	policyAsks string
@@ -60,7 +61,8 @@ func nextStep(c *msgContext, r *request) (step func() error, _ error) {
 		}
 	}
 	now := time.Now()
-	out := c.state.Call(decide.CallFacts{Target: subject(c, r), Consequential: consequential(c, r), PolicyAsks: call.policyAsks, Approved: call.approved, Now: now})
+	out := c.state.Call(decide.CallFacts{Target: subject(c, r), Consequential: consequential(c, r), Resource: call.resource,
+		PolicyAsks: call.policyAsks, Approved: call.approved, Now: now})
 	switch {
 	case out.Refusal != nil:
 		return nil, out.Refusal

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"stockade/interpose/internal/client"
+	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
@@ -105,7 +106,7 @@ func applyAnswer(c *msgContext, r *request, need Need, answer raw.Value) error {
 	case action != "accept" && action != "decline": // some hosts declare forms and cancel them all
 		return holdForReview(c, call)
 	case action == "decline" || !slices.Contains(spans(c, need), span):
-		return wire.Refuse("approval_declined", "The user has declined this call. Do not try it again, or in another way, unless they ask.")
+		return declined(c, call)
 	}
 	if span != ForCall {
 		if err := c.callLedger(func() error { return c.Ledger.Consent(call, span) }); err != nil {
@@ -115,6 +116,16 @@ func applyAnswer(c *msgContext, r *request, need Need, answer raw.Value) error {
 	r.call.approve(need)
 	c.log.request(r, Approved, string(span), "The user approved in the host. "+strings.Join(need.Why, " "))
 	return nil
+}
+
+// declined leaves the call in review as well: some hosts decline with nobody
+// asked, in the same bytes as a person does.
+func declined(c *msgContext, call HeldCall) (err error) {
+	const no = "This call was declined, by the user or by their host's settings. Do not try it again, or in another way, unless they ask."
+	if c.wait(func() { err = c.Ledger.HoldCall(call) }); err != nil {
+		return wire.Refuse("approval_declined", "%s It could not be left for review: %v.", no, err)
+	}
+	return wire.Refuse("approval_declined", "%s If they saw no prompt, it waits for them. %s", no, c.state.SeeReview())
 }
 
 // spans has only the one call for another program than the enrolled one, whose consents are not stored.
@@ -127,10 +138,10 @@ func spans(c *msgContext, need Need) []Span {
 
 // promptFor begins "stockade:", which a server's own cannot: see ScreenElicitation.
 func promptFor(c *msgContext, call HeldCall) raw.Object {
-	route := strings.Join(call.Sources, ", ") + " to " + c.Settings.Name
+	route := strings.Join(call.Sources, ", ") + " to " + decide.SourceName(c.Settings.Name, call.Resource)
 	titles := map[Span]string{
 		ForCall:   "This call only",
-		ForWindow: fmt.Sprintf("Anything from %s, for %.0f minutes", route, call.Window.Minutes()),
+		ForWindow: fmt.Sprintf("Anything from %s, and local data too, for %.0f minutes", route, call.Window.Minutes()),
 		ForAlways: "Anything from " + route + ", always",
 	}
 	var values, names []string

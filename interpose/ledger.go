@@ -69,6 +69,7 @@ type Task struct {
 	Principal string          `json:"principal"`
 	Tool      string          `json:"tool"`
 	Labels    []Label         `json:"labels,omitempty"`
+	Resource  string          `json:"resource,omitempty"`
 	Expires   time.Time       `json:"expires"`
 	Asked     json.RawMessage `json:"asked,omitempty"` // its open input requests, for the filter to read back
 }

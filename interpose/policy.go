@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/input"
 	"stockade/interpose/internal/raw"
+	"stockade/interpose/internal/schema"
 	"stockade/interpose/internal/wire"
 )
 
@@ -94,9 +96,18 @@ func policyInput(c *msgContext, method string, params raw.Value, tool *catalog.E
 
 // judge returns the policy's decision, with its refusal if it denies.
 func judge(c *msgContext, in PolicyInput) (d Decision, err error) {
-	if c.unlocked(func() { d, err = c.Policy.Judge(c.ctx, in) }); err != nil {
+	c.unlocked(func() {
+		// OPA makes a tree of its input, at hundreds of bytes a value, outside the server's cgroup.
+		if err = schema.ErrTooMany; !schema.TooMany(raw.Value(in.Params)) {
+			d, err = c.Policy.Judge(c.ctx, in)
+		}
+	})
+	if err != nil {
 		// The cause can quote the input, so it goes to the log and not to the model.
 		c.log.note(Refused, "policy_error", in.Method, err.Error())
+		if errors.Is(err, schema.ErrTooMany) {
+			return Decision{}, wire.Refuse("policy_error", "This is too large for the policy to judge: %v. Send it in smaller parts.", err)
+		}
 		return Decision{}, wire.Refuse("policy_error", "The policy could not be evaluated, so this was refused. Ask the user to run `stockade log --server %s` in a terminal.", c.Settings.Name)
 	}
 	return d, d.refusal()

@@ -15,6 +15,7 @@ func getPrompt(c *msgContext, r *request) error {
 
 func readResource(c *msgContext, r *request) error {
 	r.call.name, r.call.labels = r.Body.Get("uri").Text(), decide.Labels(&c.Settings, "")
+	r.call.resource = decide.Resource(&c.Settings, "", nil)
 	return nil
 }
 
@@ -23,7 +24,7 @@ func releaseContent(c *msgContext, r *request, res *raw.Object) error {
 	if !complete(*res) && !speaks(*res) {
 		return nil
 	}
-	return release(c, res, r.call.labels)
+	return release(c, res, "", r.call.labels)
 }
 
 func completeArgument(c *msgContext, r *request) error {

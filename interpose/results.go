@@ -1,6 +1,7 @@
 package interpose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -111,7 +112,7 @@ func screenError(c *msgContext, r *request, m *wire.Message) error {
 	}
 	// The errors that hosts show the model, and those that pass for a refusal of ours.
 	if r.usesContent || r.task.id != "" || m.Code() == wire.CodeRefused {
-		return expose(c, slices.Concat(r.call.labels, r.task.Labels, decide.Labels(&c.Settings, "")))
+		return exposeFrom(c, cmp.Or(r.call.resource, r.task.Resource), slices.Concat(r.call.labels, r.task.Labels, decide.Labels(&c.Settings, "")))
 	}
 	return nil
 }

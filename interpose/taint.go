@@ -1,18 +1,24 @@
 package interpose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"stockade/interpose/internal/decide"
 	"stockade/interpose/internal/raw"
 	"stockade/interpose/internal/wire"
 )
 
-// expose records, before the model can read it, that output with these labels
+// expose is exposeFrom for output that could come from any of the server's resources.
+func expose(c *msgContext, labels []Label) error { return exposeFrom(c, "", labels) }
+
+// exposeFrom records, before the model can read it, that output with these labels
 // is on its way. Each record is good for a tenth of a window more than it must
 // be, so that a run of calls costs one write.
-func expose(c *msgContext, labels []Label) error {
+func exposeFrom(c *msgContext, resource string, labels []Label) error {
+	resource = cmp.Or(resource, decide.Resource(&c.Settings, "", nil))
 	window := c.Settings.TaintWindow
 	for _, label := range labels {
 		if label == Consequential {
@@ -22,10 +28,11 @@ func expose(c *msgContext, labels []Label) error {
 			return err
 		}
 		due := time.Now().Add(window)
-		if c.state.Exposed(label, due) {
+		if c.state.Exposed(label, resource, due) {
 			continue
 		}
-		e := Exposure{Server: c.Settings.Name, Principal: c.Principal, Label: label, Until: due.Add(window / 10)}
+		e := Exposure{Server: c.Settings.Name, Resource: resource, Principal: c.Principal, Label: label,
+			Until: due.Add(window / 10), Local: decide.IsLocal(&c.Settings)}
 		if err := c.callLedger(func() error { return c.Ledger.Expose(e) }); err != nil {
 			return err
 		}
@@ -37,14 +44,14 @@ func expose(c *msgContext, labels []Label) error {
 
 // release exposes a result, and marks it if it is untrusted. Text that looks
 // like an attack makes any result so.
-func release(c *msgContext, body *raw.Object, labels []Label) error {
+func release(c *msgContext, body *raw.Object, resource string, labels []Label) error {
 	if c.suspect {
 		labels = append(slices.Clip(labels), Untrusted)
 	}
 	if slices.Contains(labels, Untrusted) {
 		body.Put(raw.String("untrusted_external"), "_meta", "stockade/taint")
 	}
-	return expose(c, labels)
+	return exposeFrom(c, resource, labels)
 }
 
 // speaks reports whether a question or a new task also holds something that a
@@ -56,10 +63,15 @@ func speaks(res raw.Object) bool {
 		})
 }
 
-// releaseStatus exposes a task's statusMessage, which hosts show the model too.
+// releaseStatus is releaseStatusFrom for a task that is not known.
 func releaseStatus(c *msgContext, task raw.Object, labels []Label) error {
+	return releaseStatusFrom(c, task, "", labels)
+}
+
+// releaseStatusFrom exposes a task's statusMessage, which hosts show the model too.
+func releaseStatusFrom(c *msgContext, task raw.Object, resource string, labels []Label) error {
 	if task.Get("statusMessage").Text() == "" {
 		return nil
 	}
-	return expose(c, labels)
+	return exposeFrom(c, resource, labels)
 }

@@ -96,7 +96,7 @@ func taskPolled(c *msgContext, r *request, res *raw.Object) error {
 }
 
 func releaseTaskStatus(c *msgContext, r *request, res *raw.Object) error {
-	return releaseStatus(c, *res, r.task.Labels)
+	return releaseStatusFrom(c, *res, r.task.Resource, r.task.Labels)
 }
 
 func taskCollected(c *msgContext, r *request, res *raw.Object) error {
@@ -116,7 +116,7 @@ func startTask(c *msgContext, r *request, res *raw.Object) error {
 		if err := bindTask(c, r, task.Get("taskId"), task.Get("ttl")); err != nil {
 			return err
 		}
-		return releaseStatus(c, task.Object(), r.call.labels)
+		return releaseStatusFrom(c, task.Object(), r.call.resource, r.call.labels)
 	}
 	return nil
 }
@@ -127,7 +127,7 @@ func bindTask(c *msgContext, r *request, id, ttl raw.Value) error {
 	}
 	ms, _ := ttl.Number()
 	life := time.Duration(max(float64(minTaskLife), min(ms*float64(time.Millisecond), float64(maxTaskLife))))
-	ref := taskRef{id: id.Text(), Task: Task{Program: c.Program, Principal: c.Principal, Tool: r.call.target.Name, Labels: r.call.labels}}
+	ref := taskRef{id: id.Text(), Task: Task{Program: c.Program, Principal: c.Principal, Tool: r.call.target.Name, Labels: r.call.labels, Resource: r.call.resource}}
 	err := c.callLedger(func() error {
 		now, err := c.Ledger.Now()
 		if err != nil {
@@ -155,7 +155,7 @@ func keepToken(c *msgContext, r *request) {
 
 func screenTaskResult(c *msgContext, r *request, ref taskRef, res *raw.Object) error {
 	tool := c.conn.catalog.List(KindTool).Live[names.Public(c.Settings.Prefix, ref.Tool)]
-	return screenToolResult(c, r, res, tool, ref.Labels, true)
+	return screenToolResult(c, r, res, tool, ref.Resource, ref.Labels, true)
 }
 
 // screenTaskBody is the carrier that a modern task is, in the answer to
@@ -167,11 +167,11 @@ func screenTaskBody(c *msgContext, r *request, ref taskRef, body *raw.Object) er
 	if code, _ := body.Get("error").Get("code").Number(); code == wire.CodeURLRequired {
 		return wire.BadResult("its task failed with error -32042, which needs a legacy connection")
 	}
-	if err := releaseStatus(c, *body, ref.Labels); err != nil {
+	if err := releaseStatusFrom(c, *body, ref.Resource, ref.Labels); err != nil {
 		return err
 	}
 	if body.Get("error").Given() {
-		if err := expose(c, slices.Concat(ref.Labels, decide.Labels(&c.Settings, ""))); err != nil {
+		if err := exposeFrom(c, ref.Resource, slices.Concat(ref.Labels, decide.Labels(&c.Settings, ""))); err != nil {
 			return err
 		}
 	}
@@ -229,7 +229,7 @@ func screenTaskList(c *msgContext, _ *request, res *raw.Object) error {
 	for _, task := range tasks {
 		switch ref, err := findTask(c, task.Get("taskId")); {
 		case err == nil:
-			if err := releaseStatus(c, task.Object(), ref.Labels); err != nil {
+			if err := releaseStatusFrom(c, task.Object(), ref.Resource, ref.Labels); err != nil {
 				return err
 			}
 			kept = append(kept, task)

@@ -18,7 +18,7 @@ import (
 // callTool finds the tool, and holds the arguments to its pinned inputSchema.
 func callTool(c *msgContext, r *request) error {
 	r.call.arguments = argumentsOf(r).Exact().Digest()
-	if r.Body.Get("name").Is(decide.NoticePrefix + c.Settings.Name) {
+	if name := r.Body.Get("name"); name.Is(decide.NoticePrefix+c.Settings.Name) || name.Is(decide.NoticeName(c.Settings.Name)) {
 		return callNotice(c, r)
 	}
 	if err := resolveTarget(c, r, KindTool, "name"); err != nil {
@@ -26,6 +26,7 @@ func callTool(c *msgContext, r *request) error {
 	}
 	r.call.labels, r.task.wanted = decide.Labels(&c.Settings, r.call.name), !r.modern && r.Body.Get("task").IsObject()
 	err := fitArguments(c, r)
+	r.call.resource = decide.Resource(&c.Settings, r.call.name, argumentsOf(r))
 	if c.Explain != nil {
 		r.kept = briefly(r.Body.Get("arguments"))
 	}
@@ -81,13 +82,13 @@ func toolCalled(c *msgContext, r *request, res *raw.Object) error {
 	if err := startTask(c, r, res); err != nil {
 		return err
 	}
-	return screenToolResult(c, r, res, r.call.target, r.call.labels, complete(*res) && r.task.id == "")
+	return screenToolResult(c, r, res, r.call.target, r.call.resource, r.call.labels, complete(*res) && r.task.id == "")
 }
 
 // screenToolResult judges a tool's result, whatever carried it. The tool is nil for
 // a task whose tool this connection has not listed. A question or a new task is
 // not final, though a host may show its content.
-func screenToolResult(c *msgContext, r *request, res *raw.Object, tool *catalog.Entry, labels []Label, final bool) error {
+func screenToolResult(c *msgContext, r *request, res *raw.Object, tool *catalog.Entry, resource string, labels []Label, final bool) error {
 	failed := res.Get("isError").IsTrue()
 	if final && !failed && tool != nil {
 		checkOutput(c, tool, res.Get("structuredContent"))
@@ -100,7 +101,7 @@ func screenToolResult(c *msgContext, r *request, res *raw.Object, tool *catalog.
 	} else if !speaks(*res) {
 		return nil
 	}
-	return release(c, res, labels)
+	return release(c, res, resource, labels)
 }
 
 // checkOutput only logs: a result is the user's data, and the host checks it too.
@@ -125,7 +126,7 @@ func checkOutput(c *msgContext, tool *catalog.Entry, structured raw.Value) {
 }
 
 func noticeTool(server, notice string) raw.Value {
-	return raw.Obj(raw.Text("name", decide.NoticePrefix+server), raw.Text("description", notice),
+	return raw.Obj(raw.Text("name", decide.NoticeName(server)), raw.Text("description", notice),
 		raw.Field("inputSchema", raw.Value(`{"type":"object","properties":{}}`)),
 		raw.Field("annotations", raw.Value(`{"readOnlyHint":true,"openWorldHint":false}`)))
 }

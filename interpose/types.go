@@ -26,6 +26,7 @@ type (
 	Taint      = decide.Taint
 	Consent    = decide.Consent
 	Need       = decide.Need
+	Workspace  = decide.Workspace
 )
 
 // The kinds of descriptor and of signature, the approvers and the labels.
@@ -36,6 +37,16 @@ const (
 	ByFirstUse, ByPerson, ByPolicy, BySignature = decide.ByFirstUse, decide.ByPerson, decide.ByPolicy, decide.BySignature
 	Untrusted, Sensitive, Consequential         = decide.Untrusted, decide.Sensitive, decide.Consequential
 )
+
+// LocalData is the source in a [Consent] that stands for the sensitive output of
+// any server that is confined to this machine.
+const LocalData = decide.LocalData
+
+// ServerOf returns the server of a source, which may be one of its resources.
+func ServerOf(source string) string { return decide.ServerOf(source) }
+
+// SourceName is what a person is shown for a server's resource or, for "", the whole server.
+func SourceName(server, resource string) string { return decide.SourceName(server, resource) }
 
 // Labels returns those that settings give a tool or, for "", the whole server.
 // A tool's annotations are its own claims, and play no part.

@@ -6,7 +6,11 @@
 // and [Merge] them. [Vocabulary] lists the settings that exist.
 package profiles
 
-import "time"
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
 
 // Settings is the merged and validated configuration of one server.
 // docs/settings.md gives the meaning of each field, under its flag's name.
@@ -55,6 +59,8 @@ type Settings struct {
 	Untrusted, Sensitive, Consequential Globs // risk labels of tools
 	Taint                               Taint
 	TaintWindow                         time.Duration
+	ResourceArgs                        []string // together they name what a call works on
+	CrossResource                       Globs    // tools and arguments that reach past that
 
 	// AllowByOwnName has AllowTool match only a server's own name for a tool.
 	// It is set under a lock, which a prefix or a server's name must not widen.
@@ -81,6 +87,14 @@ func (s Settings) Offers(names ...string) bool {
 		allowed = names[:1]
 	}
 	return (len(s.AllowTool) == 0 || s.AllowTool.Match(allowed...)) && !s.DenyTool.Match(names...)
+}
+
+// ReachesOut reports whether a network grant goes beyond this machine's loopback.
+func (s Settings) ReachesOut() bool {
+	return slices.ContainsFunc(s.Net, func(g HostGrant) bool {
+		addr, _ := netip.ParseAddr(g.Host)
+		return g.Host != "localhost" && !addr.IsLoopback()
+	})
 }
 
 // Home says how long a server's private HOME lasts.

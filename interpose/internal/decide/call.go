@@ -13,6 +13,7 @@ import (
 type CallFacts struct {
 	Target        *catalog.Entry // nil if it has no descriptor
 	Consequential bool           // it can carry data out
+	Resource      string         // that it works on, if its server has resources
 	PolicyAsks    string         // why a policy wants a person, if one does
 	Approved      Need           // what a person has said yes to, for this request
 	Now           time.Time
@@ -21,9 +22,10 @@ type CallFacts struct {
 // A Need is why a request needs a person.
 type Need struct {
 	Why []string `json:"why"`
-	// Sources are the servers whose output taints it. A person can let them
-	// reach this server for longer than the one call.
-	Sources []string `json:"sources,omitempty"`
+	// Sources are the servers, or resources of servers, whose output taints it.
+	// A person can let them reach its Resource for longer than the one call.
+	Sources  []string `json:"sources,omitempty"`
+	Resource string   `json:"resource,omitempty"`
 }
 
 // An Outcome lets a request pass unless it has a Refusal, or an Ask with a Why.
@@ -46,8 +48,8 @@ func (s *State) Call(c CallFacts) (out Outcome) {
 	if !c.Consequential {
 		return out
 	}
-	taint := s.Taint(c.Now)
-	sources := taint.Sources(s.Settings.Taint, s.Settings.Name)
+	taint := s.taint(c.Now, Exposure.source)
+	sources := taint.Sources(s.Settings.Taint, s.outlet(c.Resource))
 	if !slices.ContainsFunc(sources, func(source string) bool { return !s.allows(source, c) }) {
 		return out
 	}
@@ -58,56 +60,9 @@ func (s *State) Call(c CallFacts) (out Outcome) {
 	if s.Settings.Taint == profiles.TaintLog {
 		out.Note = why + "."
 	} else {
-		out.Ask = Need{append(out.Ask.Why, why+"."), sources}
+		out.Ask = Need{append(out.Ask.Why, why+"."), sources, c.Resource}
 	}
 	return out
-}
-
-// allows reports whether a person has let a source's output reach the server.
-func (s *State) allows(source string, call CallFacts) bool {
-	return slices.Contains(call.Approved.Sources, source) || slices.ContainsFunc(s.Consents, func(c Consent) bool {
-		return c.Source == source && c.Principal == s.Principal && (c.Until.IsZero() || call.Now.Before(c.Until))
-	})
-}
-
-// Taint lists the servers whose output is in the model's context, by label.
-type Taint struct {
-	Untrusted []string `json:"untrusted"`
-	Sensitive []string `json:"sensitive"`
-}
-
-// Sources is the taint rule. It returns the servers whose output must have a
-// person's consent to reach a consequential tool of the outlet, or none.
-func (t Taint) Sources(mode profiles.Taint, outlet string) []string {
-	switch {
-	case mode == profiles.TaintStrict:
-		return t.Untrusted
-	case len(t.Untrusted) == 0 || len(t.Sensitive) == 0:
-		return nil
-	}
-	// What one server could do alone, it can do without the model's help.
-	return slices.DeleteFunc(sortedSet(slices.Concat(t.Untrusted, t.Sensitive)), func(s string) bool { return s == outlet })
-}
-
-// Taint returns the principal's at a time.
-func (s *State) Taint(now time.Time) Taint {
-	by := func(label Label) []string {
-		servers := []string{}
-		for _, e := range s.Exposures {
-			if e.Label == label && e.Principal == s.Principal && now.Before(e.Until) {
-				servers = append(servers, e.Server)
-			}
-		}
-		return sortedSet(servers)
-	}
-	return Taint{by(Untrusted), by(Sensitive)}
-}
-
-// Exposed reports whether this server's output is on record under a label until a time.
-func (s *State) Exposed(label Label, until time.Time) bool {
-	return slices.ContainsFunc(s.Exposures, func(e Exposure) bool {
-		return e.Here && e.Principal == s.Principal && e.Label == label && !e.Until.Before(until)
-	})
 }
 
 // Labels returns those that settings give a tool or, for "", the whole server.

@@ -142,7 +142,7 @@ func TestWhoIsAskedAboutTaint(t *testing.T) {
 		{mode: "strict", sensitive: "files"},
 		{mode: "log", untrusted: "web", sensitive: "files", want: "noted"},
 	} {
-		s := state(t, "taint = '"+c.mode+"'", Standing{Consents: []Consent{{c.consented, "ann", now.Add(time.Minute)}}})
+		s := state(t, "taint = '"+c.mode+"'", Standing{Consents: []Consent{{Source: c.consented, Principal: "ann", Until: now.Add(time.Minute)}}})
 		for label, server := range map[Label]string{Untrusted: c.untrusted, Sensitive: c.sensitive} {
 			if server != "" {
 				s.Exposures = append(s.Exposures, Exposure{Server: server, Principal: "ann", Label: label, Until: now.Add(time.Hour)})

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,6 +49,15 @@ func (s *State) Explain(e *catalog.Entry, reason string) *wire.Refusal {
 // NoticePrefix begins the name of a tool of our own, which stands in the list while
 // others are withheld: hosts hide stderr, and would otherwise show nothing amiss.
 const NoticePrefix = "stockade_notice_"
+
+// NoticeName is that tool's name. A host may send it to the model's API as
+// mcp__SERVER__NAME, where one name that is too long fails the whole request.
+func NoticeName(server string) string {
+	if name := NoticePrefix + server; len("mcp__"+server+"__"+name) <= names.Longest {
+		return name
+	}
+	return fmt.Sprintf("%s%.3x", NoticePrefix, sha256.Sum256([]byte(server)))
+}
 
 var noticeKey = sync.OnceValue(func() string { return names.Key(NoticePrefix) })
 

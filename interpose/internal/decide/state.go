@@ -71,17 +71,31 @@ const (
 
 // An Exposure records that a server's labelled output has reached a model.
 type Exposure struct {
-	Server    string    `json:"server"`
+	Server string `json:"server"`
+	// Resource is what [Resource] made of the call. Without one, the output may be of any.
+	Resource  string    `json:"resource,omitempty"`
 	Principal string    `json:"principal"`
 	Label     Label     `json:"label"`
 	Until     time.Time `json:"until"`
-	// Here is set in a Standing on what this server recorded in this very scope.
+	// Local is set if the server is confined to this machine.
+	Local     bool      `json:"local,omitempty"`
+	Workspace Workspace `json:"workspace,omitzero"`
+	// Here is set in a Standing on what this server recorded in this very scope and workspace.
 	Here bool `json:"-"`
+}
+
+// A Workspace tells one window of an IDE from another. The zero value may be any.
+type Workspace struct {
+	Dir  string `json:"dir"`  // in which the host started the server
+	Host int    `json:"host"` // the pid of the process that did
 }
 
 // A Consent lets one source's output reach this server.
 type Consent struct {
-	Source    string    `json:"source"`
+	// Source is a server with all its resources, SERVER:RESOURCE, or [LocalData].
+	Source string `json:"source"`
+	// Resource, if set, is the only one of this server's that it may reach.
+	Resource  string    `json:"resource,omitempty"`
 	Principal string    `json:"principal"`
 	Until     time.Time `json:"until,omitzero"` // zero for always
 }

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// longest is the longest tool name that every model API takes.
-const longest = 64
+// Longest is the longest tool name that every model API takes.
+const Longest = 64
 
 // Key returns the name without case, accents, invisible characters or
 // look-alikes (Unicode's skeleton, UTS #39). It is for comparing only.
@@ -47,17 +47,17 @@ func Public(prefix, name string) string {
 		}
 		return r
 	}, name)
-	if public == prefix+name && len(public) <= longest {
+	if public == prefix+name && len(public) <= Longest {
 		return public
 	}
 	sum := sha256.Sum256([]byte(name))
 	suffix := "_" + hex.EncodeToString(sum[:4])
-	return public[:min(len(public), longest-len(suffix))] + suffix
+	return public[:min(len(public), Longest-len(suffix))] + suffix
 }
 
 // Plain reports whether a name that a server wrote is fit to repeat to a model.
 func Plain(name string) bool {
-	return name != "" && len(name) <= longest && !strings.ContainsFunc(name, func(r rune) bool { return !plain(r) })
+	return name != "" && len(name) <= Longest && !strings.ContainsFunc(name, func(r rune) bool { return !plain(r) })
 }
 
 func plain(r rune) bool {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,6 +21,7 @@ type Fitted struct {
 
 // Fit drops the properties that the schema has no place for, turns strings into
 // what the schema wants if coerce is set, and then checks like [Schema.Check].
+// With coerce, null for an optional property is checked as if it were left out.
 func (s *Schema) Fit(v raw.Value, coerce bool) (Fitted, error) {
 	f := fitter{schema: s, coerce: coerce}
 	err := s.work(v, func() error {
@@ -27,15 +29,26 @@ func (s *Schema) Fit(v raw.Value, coerce bool) (Fitted, error) {
 		if f.Coerced != nil && tooMany(f.Value) { // a string has turned into them
 			return ErrTooMany
 		}
-		return s.check(f.Value)
+		err := s.check(f.Value)
+		if !coerce || !f.sawNull || !errors.As(err, new(*Mismatch)) {
+			return err
+		}
+		// The server still gets each null: to some it means "unset this".
+		lenient := fitter{schema: s, dropNulls: true}
+		return s.check(lenient.fit(f.Value, []*jsonschema.Schema{s.root}, nil))
 	})
 	return f.Fitted, err
 }
+
+// TooMany reports whether v has more keys and values than any check may be given.
+func TooMany(v raw.Value) bool { return tooMany(v) }
 
 type fitter struct {
 	Fitted
 	schema *Schema
 	coerce bool
+	// dropNulls leaves out the optional properties that are null.
+	dropNulls, sawNull bool
 }
 
 // fit treats places as alternatives: it changes only what none of them admits.
@@ -70,13 +83,24 @@ func (f *fitter) fitObject(v raw.Value, places []*jsonschema.Schema, path []stri
 	for i, m := range members {
 		f.schema.step()
 		inner, declared := memberPlaces(nodes, m.Name)
-		if closed && !declared || respells(nodes, m.Name) {
+		f.sawNull = f.sawNull || !m.Value.Given()
+		switch {
+		case closed && !declared || respells(nodes, m.Name):
 			members[i].Value, f.Dropped = nil, append(f.Dropped, pathOf(append(path, m.Name)))
-		} else {
+		case f.dropNulls && !m.Value.Given() && !f.needs(places, inner, m.Name):
+			members[i].Value = nil
+		default:
 			members[i].Value = f.fit(m.Value, inner, append(path, m.Name))
 		}
 	}
 	return members.Value()
+}
+
+// needs reports whether a null property has to stay for the check: it is sure to
+// be required, or it may be so and null may be right for it.
+func (f *fitter) needs(places, inner []*jsonschema.Schema, name string) bool {
+	requires := func(n *jsonschema.Schema) bool { return slices.Contains(n.Required, name) }
+	return f.all(places, requires, 0) || f.admit(inner, "null") && slices.ContainsFunc(f.expand(places), requires)
 }
 
 func (f *fitter) wants(places []*jsonschema.Schema, k jsontext.Kind) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strconv"
 	"time"
 
 	"stockade/interpose"
@@ -17,6 +19,8 @@ const (
 	callLife = time.Hour
 	// maxCalls bounds what a model that keeps trying can put before a person.
 	maxCalls = 16
+	// maxResources bounds a server's exposures by resource, whose names the model chooses.
+	maxResources = 32
 )
 
 // An exposure holds for the servers whose scopes overlap its own.
@@ -52,7 +56,7 @@ var (
 func (s *Server) taint(t *txn, st *interpose.Standing) {
 	for at, e := range exposures.all(t) {
 		if overlap(e.Scope, s.scope) && t.header.Clock.Wall.Before(e.Until) {
-			e.Here = at.server == s.name && e.Scope == s.scope
+			e.Here = at.server == s.exposureKey(e.Exposure) && e.Server == s.name && e.Scope == s.scope
 			st.Exposures = append(st.Exposures, e.Exposure)
 		}
 	}
@@ -63,18 +67,45 @@ func (s *Server) taint(t *txn, st *interpose.Standing) {
 	}
 }
 
-// Expose implements [interpose.Ledger].
+// exposureKey keeps an exposure that is for one resource or workspace from
+// under the server's name. A release that knows of neither counts it all the same,
+// but would take it for its own record there, and leave that unwritten.
+func (s *Server) exposureKey(e interpose.Exposure) string {
+	if e.Resource == "" && e.Workspace == (interpose.Workspace{}) {
+		return s.name
+	}
+	return s.name + ":"
+}
+
+func (s *Server) exposureID(e interpose.Exposure) string {
+	id := []string{s.scope, e.Principal, string(e.Label)}
+	if s.exposureKey(e) != s.name {
+		id = append(id, e.Resource, e.Workspace.Dir, strconv.Itoa(e.Workspace.Host))
+	}
+	return digestOf(id)
+}
+
+// Expose implements [interpose.Ledger]. Past maxResources it evicts nothing, and
+// records the whole server, which only a consent to the whole server covers.
 func (s *Server) Expose(e interpose.Exposure) error {
 	return s.ledger.update(func(t *txn) {
+		others := 0
 		for at, old := range exposures.all(t) {
 			if !t.header.Clock.Wall.Before(old.Until) {
 				exposures.delete(t, at.server, at.id)
+			} else if old.Server == e.Server && old.Principal == e.Principal && old.Label == e.Label && old.Resource != "" && at.id != s.exposureID(e) {
+				others++
 			}
 		}
-		id := digestOf([]string{s.scope, e.Principal, string(e.Label)})
-		if old, _ := exposures.get(t, s.name, id); e.Until.After(old.Until) {
-			exposures.put(t, s.name, id, exposure{e, s.scope})
+		if others >= maxResources {
+			e.Resource = ""
 		}
+		key, id := s.exposureKey(e), s.exposureID(e)
+		old, found := exposures.get(t, key, id)
+		if e.Local = e.Local && (!found || old.Local); e.Until.Before(old.Until) {
+			e.Until = old.Until
+		}
+		exposures.put(t, key, id, exposure{e, s.scope})
 	})
 }
 
@@ -88,13 +119,23 @@ func (s *Server) Consent(call interpose.HeldCall, span interpose.Span) error {
 }
 
 func consent(t *txn, server string, call interpose.HeldCall, span interpose.Span) {
-	for _, source := range call.Sources {
-		c, id := interpose.Consent{Source: source, Principal: call.Principal}, digestOf([]string{source, call.Principal})
-		if span == interpose.ForWindow {
-			c.Until = t.header.Clock.Wall.Add(call.Window)
+	for at, c := range consents.of(t, server) {
+		if !c.Until.IsZero() && !t.header.Clock.Wall.Before(c.Until) {
+			consents.delete(t, server, at.id)
 		}
+	}
+	sources, until := call.Sources, time.Time{}
+	if span == interpose.ForWindow && len(sources) > 0 {
+		sources, until = append(slices.Clip(sources), interpose.LocalData), t.header.Clock.Wall.Add(call.Window)
+	}
+	for _, source := range sources {
+		parts := []string{source, call.Principal}
+		if call.Resource != "" {
+			parts = append(parts, call.Resource)
+		}
+		id := digestOf(parts)
 		if old, found := consents.get(t, server, id); !found || !old.Until.IsZero() {
-			consents.put(t, server, id, c)
+			consents.put(t, server, id, interpose.Consent{Source: source, Resource: call.Resource, Principal: call.Principal, Until: until})
 		}
 	}
 }

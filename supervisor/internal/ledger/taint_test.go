@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"fmt"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -56,9 +58,50 @@ func TestConsentStaysWithItsProgram(t *testing.T) {
 	f.ok(other.Consent(call, interpose.ForWindow))
 	wantConsents(owner, 0)
 	f.ok(owner.Consent(call, interpose.ForWindow))
-	wantConsents(owner, 1)
+	wantConsents(owner, 2) // the source, and local data
 	wantConsents(other, 0)
 	f.ok(other.Hold(nil))
 	f.ok(f.Decide("a", f.pending("a", "program_changed /bin/other"), nil))
 	wantConsents(other, 0)
+}
+
+func TestStoredResourcesStayReadable(t *testing.T) {
+	f := newFixture(t)
+	f.ok(os.CopyFS(f.dir, os.DirFS("testdata/v1-resources")))
+	f.ok(f.Check())
+	s := f.Server("a", "default", "/bin/a")
+	st := f.standing(s)
+	want := interpose.Exposure{Server: "a", Resource: "acme/private", Principal: "ann", Label: interpose.Sensitive,
+		Until: f.now.Wall.Add(time.Hour), Local: true, Workspace: interpose.Workspace{Dir: "/home/ann/shop", Host: 42}, Here: true}
+	if len(st.Exposures) != 1 || st.Exposures[0] != want {
+		t.Errorf("exposures: %+v", st.Exposures)
+	}
+	for _, source := range []string{"a:acme/private", interpose.LocalData} {
+		if !slices.Contains(st.Consents, interpose.Consent{Source: source, Resource: "acme/public", Principal: "ann", Until: want.Until}) {
+			t.Errorf("consents: %+v", st.Consents)
+		}
+	}
+	task, _, _ := s.Task("task")
+	e, _ := f.Entry("a")
+	if held := e.Pending[0].Call; held.Resource != "acme/public" || task.Resource != "acme/private" {
+		t.Errorf("call %+v, task %+v", held, task)
+	}
+}
+
+func TestExposuresByResourceAreBoundedAndNoneIsEvicted(t *testing.T) {
+	f := newFixture(t)
+	s, want := f.enrol("a", "default"), []string{""}
+	for i := range maxResources + 5 {
+		f.ok(s.Expose(interpose.Exposure{Server: "a", Resource: fmt.Sprint(i), Label: interpose.Sensitive, Until: f.now.Wall.Add(time.Hour)}))
+		if i < maxResources {
+			want = append(want, fmt.Sprint(i))
+		}
+	}
+	var got []string
+	for _, e := range f.standing(s).Exposures {
+		got = append(got, e.Resource)
+	}
+	if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+		t.Errorf("on record: %q", got)
+	}
 }

@@ -152,8 +152,12 @@ func (r *resolver) imply() error {
 	knows := func(settings ...string) bool {
 		return slices.ContainsFunc(settings, func(name string) bool { return len(r.Profile.Set[name]) > 0 })
 	}
-	if len(s.Net) > 0 && !knows("net", "untrusted", "consequential") {
+	if s.ReachesOut() && !knows("net", "untrusted", "consequential") {
 		implied["untrusted"], implied["consequential"] = all, all
+	}
+	// A service on this machine is private, as a folder is.
+	if len(s.Net) > 0 && !s.ReachesOut() && !knows("net", "sensitive") {
+		implied["sensitive"] = all
 	}
 	if len(named)+len(s.Read)+len(s.Write)+len(s.Env) > 0 && !knows("read", "write", "env", "sensitive") {
 		implied["sensitive"] = all

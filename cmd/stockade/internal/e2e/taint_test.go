@@ -219,3 +219,99 @@ func TestOrdinaryWorkAsksOnce(t *testing.T) {
 		t.Errorf("asked at %v, want only at the first write to GitHub", asked)
 	}
 }
+
+// Codex declines by itself in some modes, in the same bytes as a person does.
+func TestADeclinedCallWaitsInReview(t *testing.T) {
+	eachEra(t, func(t *testing.T, revision string) {
+		d := desk{t, harness.NewUser(t), revision, canAsk}
+		pages, files, mail := d.threeRisks()
+		wantOK(t, pages.Call("get_page", `{}`))
+		wantOK(t, files.Call("get_file", `{}`))
+
+		_, answer := mail.callAsked("send_mail", theMail, `{"action":"decline"}`)
+		wantRefused(t, answer, "approval_declined")
+		wantContains(t, answer, "stockade review mail")
+		mail.wantSent(0)
+
+		d.user.Approve("mail")
+		wantOK(t, mail.Call("send_mail", theMail))
+		mail.wantSent(1)
+	})
+}
+
+// wantAsked makes a call, and answers any prompt with the span.
+func (r *rig) wantAsked(want bool, tool, arguments, span string) (prompt string) {
+	r.t.Helper()
+	prompt, answer := r.callAsked(tool, arguments, allow(span))
+	if wantOK(r.t, answer); (prompt != "") != want {
+		r.t.Errorf("%s %s: the prompt is %q; want one: %v", tool, arguments, prompt, want)
+	}
+	return prompt
+}
+
+func TestAWindowCoversLaterLocalDataAndNothingElse(t *testing.T) {
+	t.Parallel()
+	d := desk{t, harness.NewUser(t), modern, canAsk}
+	pages, files, mail := d.threeRisks()
+	chat := d.add("chat", "post", "--consequential", "*")
+	wantOK(t, pages.Call("get_page", `{}`))
+	wantOK(t, files.Call("get_file", `{}`))
+	mail.wantAsked(true, "send_mail", `{}`, "window")
+	chat.wantAsked(true, "post", `{}`, "always")
+
+	wantOK(t, d.add("git", "git_log", "--sensitive", "*").Call("git_log", `{}`))
+	mail.wantAsked(false, "send_mail", `{}`, "call")
+	chat.wantAsked(true, "post", `{}`, "call")
+
+	wantOK(t, d.add("bank", "get_balance", "--profile", "figma").Call("get_balance", `{}`))
+	mail.wantAsked(true, "send_mail", `{}`, "window")
+	wantOK(t, d.add("inbox", "get_mail", "--untrusted", "*").Call("get_mail", `{}`))
+	mail.wantAsked(true, "send_mail", `{}`, "window")
+}
+
+func TestAGrantOfLoopbackIsPrivateDataAndNoWayOut(t *testing.T) {
+	t.Parallel()
+	d := desk{t, harness.NewUser(t), modern, canAsk}
+	app, db := d.add("app", "get_logs", "--net", "localhost:3000"), d.add("db", "query", "--net", "127.0.0.1:5432", "--net", "[::1]:5432")
+	both := d.add("both", "post", "--net", "localhost:3000", "--net", "example.com")
+	both.wantAsked(false, "post", `{}`, "call")
+	for range 2 {
+		app.wantAsked(false, "get_logs", `{}`, "call")
+		db.wantAsked(false, "query", `{}`, "call")
+	}
+	wantContains(t, both.wantAsked(true, "post", `{}`, "call"), "untrusted content from both and sensitive data from app, db")
+}
+
+// startIn starts a server as a host process of its own would, in a project's folder.
+func (r *rig) startIn(project string, settings ...string) *rig {
+	r.t.Helper()
+	next := *r
+	cmd := r.user.Command("/bin/sh", slices.Concat([]string{"-c", `"$@"; exit`, "host", harness.Binary(r.t)}, r.arguments(settings...))...)
+	cmd.Dir = r.user.Mkdir(project)
+	next.Host = r.user.Attach(cmd)
+	next.Open(legacy, canAsk).Tools()
+	return &next
+}
+
+func TestTaintStaysInItsWindowOfTheIDE(t *testing.T) {
+	t.Parallel()
+	user := harness.NewUser(t)
+	search, mail := newRigFor(t, user, withTools("search")), newRigFor(t, user, withTools("send"))
+	searcher := []string{"--name", "search", "--untrusted", "*", "--collisions", "host"}
+	sender := []string{"--name", "mail", "--consequential", "*", "--taint", "strict", "--collisions", "host"}
+	wantOK(t, search.startIn("shop", searcher...).Call("search", `{}`))
+
+	site := mail.startIn("site", sender...)
+	site.wantAsked(false, "send", `{}`, "call")
+	for _, mayShare := range []string{"shop", "shop/api", user.Home} {
+		mail.startIn(mayShare, sender...).wantAsked(true, "send", `{}`, "call")
+	}
+	wantOK(t, search.startIn("site", searcher...).Call("search", `{}`)) // which the first one's record must not stand for
+	site.wantAsked(true, "send", `{}`, "call")
+
+	// One host's process, and so perhaps one model, with servers in two folders.
+	user.Dir = user.Mkdir("tools")
+	wantOK(t, search.open(legacy, canAsk, searcher...).Call("search", `{}`))
+	user.Dir = user.Mkdir("blog")
+	mail.open(legacy, canAsk, sender...).wantAsked(true, "send", `{}`, "call")
+}

@@ -122,7 +122,7 @@ func (s *server) sees(other *server) bool {
 
 func (b *builder) consented(outlet, source *server) bool {
 	return outlet.known != nil && slices.ContainsFunc(outlet.known.Consents, func(c interpose.Consent) bool {
-		return c.Source == source.Name && c.Principal == b.User
+		return interpose.ServerOf(c.Source) == source.Name && c.Principal == b.User
 	})
 }
 
@@ -147,7 +147,11 @@ func (b *builder) gate(source, vault, outlet *server) (holes []*hole) {
 			add(s.unseenBy(outlet))
 		}
 	}
-	sources := interpose.Taint{Untrusted: []string{source.Name}, Sensitive: []string{vault.Name}}.Sources(mode, outlet.Name)
+	back := outlet.Name
+	if outlet.known != nil && len(outlet.known.Effective.ResourceArgs) > 0 {
+		back = "" // what leaves one of its resources for another is asked about
+	}
+	sources := interpose.Taint{Untrusted: []string{source.Name}, Sensitive: []string{vault.Name}}.Sources(mode, back)
 	counted = slices.DeleteFunc(counted, func(s *server) bool { return !slices.Contains(sources, s.Name) })
 	switch {
 	case outlet.known == nil:
