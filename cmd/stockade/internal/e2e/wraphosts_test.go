@@ -12,7 +12,7 @@ import (
 	"stockade/cmd/stockade/internal/puppet"
 )
 
-// The layouts below are model-written, after docs/hosts.md's sources.
+// The layouts below are model-written, after the sources in docs/compatibility.md.
 
 const bareEntry = `{"command": "true", "args": ["a"]}`
 
