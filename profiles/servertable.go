@@ -32,6 +32,28 @@ type serverTable struct {
 	Net      []string          `toml:"net_from"`
 	// NetDefault is where the server connects if none of those places holds anything.
 	NetDefault []string `toml:"net_default"`
+	Saves      Saves    `toml:"saves_in_package"`
+}
+
+// Saves describes a Node server that keeps the user's data in its own package,
+// unless a variable gives another place. In a sandbox that is the private HOME.
+type Saves struct {
+	Variable string   `toml:"variable"`
+	Folder   string   `toml:"folder"` // under node_modules; a relative path starts here
+	Names    []string `toml:"names"`  // those that its versions have by default
+}
+
+// SavesInPackage returns what the profile that [Profile] chooses says of that.
+func SavesInPackage(choice string, launch Launch) Saves {
+	if p, _ := choose(choice, launch); p != nil { // Profile reports the error
+		return p.server.Saves
+	}
+	return Saves{}
+}
+
+// InPackage reports whether a value of the variable means a file in the package.
+func (s Saves) InPackage(value string) bool {
+	return s.Variable != "" && value != "" && value[0] != '/' && value[0] != '~'
 }
 
 func (s *serverTable) read(t table) error {
@@ -59,7 +81,9 @@ func (p *profile) layerFor(l Launch) Layer {
 	set["read"] = append(set["read"], l.paths(server.Read)...)
 	set["write"] = append(set["write"], slices.DeleteFunc(l.paths(server.Write), l.isSecret)...)
 	for _, file := range l.at(server.Beside) {
-		set["write"] = append(set["write"], l.beside(file)...)
+		if !server.Saves.InPackage(file) {
+			set["write"] = append(set["write"], l.beside(file)...)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(server.Defaults)) {
 		pair := name

@@ -139,6 +139,9 @@ func (l *launch) admit() error {
 	l.plan = *l.spec.Plan
 	l.plan.Own = slices.Concat(l.plan.Own, l.hidden)
 	l.plan.Blocked, l.plan.Alert, l.plan.Repository = l.watch.blocked, l.watch.alerted, l.mayShowRepository
+	if err := l.keepSavedData(); err != nil {
+		return err
+	}
 	return l.loadPolicy()
 }
 
