@@ -29,8 +29,7 @@ func TestTheMemoryServerKeepsBothItsGraphs(t *testing.T) {
 	r := memoryRig(t, "")
 	line := "npx -y " + memory
 	save := func(s server, text string) {
-		s.Evaluate(`fs.writeFileSync(process.env.MEMORY_FILE_PATH, "` + text + `")`)
-		s.Close()
+		s.want(`fs.writeFileSync(process.env.MEMORY_FILE_PATH, "`+text+`")`, "undefined").Close() // with no note: the graph is its own
 	}
 	save(r.serve(line), "wrapped")
 	r.must("npx", "-y", memory, "memory.json")
