@@ -11,6 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"stockade/internal/lateinit"
 	"stockade/interpose/internal/names"
 	"stockade/interpose/internal/raw"
 )
@@ -47,6 +48,7 @@ func (s *Schema) read(source raw.Value) (*Schema, error) {
 	if len(source) > maxSize || count(source, "{tf", maxSubschemas) > maxSubschemas {
 		return nil, ErrCostly
 	}
+	lateinit.Finish()
 	engine := s.patterns()
 	err := s.work(source, func() (err error) {
 		for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {

@@ -19,23 +19,31 @@ type wrapper struct {
 }
 
 // A bench is the programs under test, and the scratch folder that is their HOME.
-type bench struct{ home, stockade, minimal, node, tools string }
+type bench struct {
+	home, stockade, minimal, node, tools string
+	env                                  []string // beside HOME and PATH
+}
 
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 4 {
-		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|scale|bounds|WRAPPER]...; scripts/bench runs it")
+		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|starts|lazy|members|scale|bounds|WRAPPER]...; scripts/bench runs it")
 	}
 	scratch, asked := os.Args[1], os.Args[4:]
-	b := bench{filepath.Join(scratch, "home"), filepath.Join(scratch, "stockade"), filepath.Join(scratch, "minimal"), os.Args[2], os.Args[3]}
+	b := bench{filepath.Join(scratch, "home"), filepath.Join(scratch, "stockade"), filepath.Join(scratch, "minimal"), os.Args[2], os.Args[3], nil}
 	wrappers := chosen(b.wrappers(), asked, func(w wrapper) string { return w.name })
-	for _, part := range chosen([]string{"minimal", "everything", "scale", "bounds"}, asked, func(s string) string { return s }) {
+	for _, part := range chosen([]string{"minimal", "everything", "starts", "lazy", "members", "scale", "bounds"}, asked, func(s string) string { return s }) {
 		switch part {
 		case "minimal":
 			b.compare(part, wrappers, []string{b.minimal, "1"}, sized(1<<20))
 		case "everything":
-			b.compare(part, wrappers, []string{b.node, b.tools + "/servers/node_modules/@modelcontextprotocol/server-everything/dist/index.js"},
-				`{"message":"`+strings.Repeat(`Some plain words.\n`, 1<<20/19)+`"}`)
+			b.compare(part, wrappers, b.everything(), `{"message":"`+strings.Repeat(`Some plain words.\n`, 1<<20/19)+`"}`)
+		case "starts":
+			b.starts()
+		case "lazy":
+			b.lazy()
+		case "members":
+			b.members()
 		case "bounds":
 			b.bounds()
 		default:
@@ -50,6 +58,12 @@ func chosen[T any](all []T, asked []string, name func(T) string) []T {
 		return some
 	}
 	return all
+}
+
+const everything = "@modelcontextprotocol/server-everything"
+
+func (b bench) everything() []string {
+	return []string{b.node, b.tools + "/servers/node_modules/" + everything + "/dist/index.js"}
 }
 
 func (b bench) wrappers() []wrapper {
@@ -91,10 +105,43 @@ func (b bench) compare(title string, wrappers []wrapper, server []string, large 
 			s.stop()
 		}
 	}
-	fmt.Printf("\n| %s | start to tool list | small call | 1 MiB text result | memory added | each, with ten running |\n|---|---|---|---|---|---|\n", title)
+	fmt.Printf("\n| %s | start to tool list | small call | 1 MiB text result | memory added | straight after 2,000 calls | each, with ten running |\n|---|---|---|---|---|---|---|\n", title)
 	for i, w := range wrappers {
-		fmt.Printf("| %s | %s | %s | %s | %.1f MB | %.1f MB |\n", w.name, starts[i], calls[i], larges[i], b.added(w, server, 1), b.added(w, server, 10))
+		fmt.Printf("| %s | %s | %s | %s | %.1f MB | %.1f MB | %.1f MB |\n",
+			w.name, starts[i], calls[i], larges[i], b.added(w, server, 1), b.busy(w, server), b.added(w, server, 10))
 	}
+}
+
+// starts shows how much the ratio of two starts varies from run to run.
+func (b bench) starts() {
+	pair := chosen(b.wrappers(), []string{"sandbox-runtime", "stockade"}, func(w wrapper) string { return w.name })
+	server := []string{b.minimal, "1"}
+	fmt.Print("\n| starts | sandbox-runtime | stockade | ratio |\n|---|---|---|---|\n")
+	for run := range 10 {
+		theirs, ours := b.inTurn(11, pair[0].wrap(server, 0), pair[1].wrap(server, 0))
+		fmt.Printf("| run %d | %s | %s | %.3f |\n", run+1, theirs, ours, ours.over(theirs))
+	}
+}
+
+// inTurn times two lines to their tool lists, after one round that warms caches.
+func (b bench) inTurn(rounds int, one, other []string) (ones, others samples) {
+	ready := func(argv []string) time.Duration {
+		s := b.start(argv)
+		defer s.stop()
+		return s.ready
+	}
+	for range rounds + 1 {
+		ones, others = append(ones, ready(one)), append(others, ready(other))
+	}
+	return ones[1:], others[1:]
+}
+
+// busy is added for one copy that has had no time to tidy up.
+func (b bench) busy(w wrapper, server []string) float64 {
+	s := b.start(w.wrap(server, 0))
+	defer s.stop()
+	s.time(2000, small)
+	return pssBeside(s.cmd.Process.Pid, server)
 }
 
 // added returns what each of some running copies has in memory beside its server, in MB.
@@ -117,8 +164,12 @@ func (b bench) added(w wrapper, server []string, copies int) (mb float64) {
 // samples print as their median.
 type samples []time.Duration
 
+func (s samples) median() time.Duration { return slices.Sorted(slices.Values(s))[len(s)/2] }
+
+func (s samples) over(other samples) float64 { return float64(s.median()) / float64(other.median()) }
+
 func (s samples) String() string {
-	switch median := slices.Sorted(slices.Values(s))[len(s)/2]; {
+	switch median := s.median(); {
 	case median < time.Millisecond:
 		return fmt.Sprintf("%d µs", median.Microseconds())
 	case median < 10*time.Millisecond:

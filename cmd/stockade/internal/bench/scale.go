@@ -53,6 +53,20 @@ func (b bench) scale() {
 	b.verifyLog()
 }
 
+// members compares results of very many tiny members with text of their size.
+func (b bench) members() {
+	fmt.Print("\n| a result of 8 MiB | time | times that of text |\n|---|---|---|\n")
+	var text samples
+	for _, shape := range []string{"text", "blocks", "structured", "block keys", "meta keys", "own keys"} {
+		s := b.start(b.underStockade([]string{b.minimal, "1"}, 0))
+		took := s.time(8, `{"shape":"`+shape+`"}`)[1:] // the server makes it for the first
+		if s.stop(); text == nil {
+			text = took
+		}
+		fmt.Printf("| %s | %s | %.1f |\n", shape, took, took.over(text))
+	}
+}
+
 func (b bench) verifyLog() {
 	began := time.Now()
 	said, err := b.command(b.stockade, "log", "--verify").Output()

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ type session struct {
 
 func (b bench) command(argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = filepath.Join(b.home, "work"), []string{"HOME=" + b.home, "PATH=" + os.Getenv("PATH")}
+	cmd.Dir, cmd.Env = filepath.Join(b.home, "work"), slices.Concat(b.env, []string{"HOME=" + b.home, "PATH=" + os.Getenv("PATH")})
 	return cmd
 }
 
@@ -100,15 +101,22 @@ func pssBeside(pid int, server []string) (mb float64) {
 	if cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); string(cmdline) == strings.Join(server, "\x00")+"\x00" {
 		return 0
 	}
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			n, _ := strconv.Atoi(child)
-			mb += pssBeside(n, server)
-		}
+	for _, child := range children(pid) {
+		mb += pssBeside(child, server)
 	}
 	return mb + megabytes(pid, "smaps_rollup", "Pss")
+}
+
+func children(pid int) (pids []int) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(text)) {
+			n, _ := strconv.Atoi(child)
+			pids = append(pids, n)
+		}
+	}
+	return pids
 }
 
 func megabytes(pid int, file, field string) float64 {

@@ -1,34 +1,45 @@
-// Package boot gives the sandbox's launcher its head start, under `stockade run`.
+// Package boot shortens a start. It puts off the schema validator's
+// initialisation, and under `stockade run` gives the sandbox's launcher its head start.
 //
 // Go initialises a package soon after its imports, which is why this one imports
 // next to nothing. A test holds that.
 package boot
 
 import (
+	"slices"
 	"syscall"
 
 	"stockade/internal/headstart"
+	"stockade/internal/lateinit"
 )
 
 func init() {
-	if firstArgument() == "run" {
+	lateinit.PutOff()
+	if args := arguments(); len(args) > 1 && args[1] == "run" && !lazy(args) {
 		headstart.Give()
 	}
 }
 
-// firstArgument is os.Args[1], which is not set yet. Any failure only costs the head start.
-func firstArgument() string {
+// arguments is the start of os.Args, which is not set yet. Any failure only costs the head start.
+func arguments() (args []string) {
 	fd, _ := syscall.Open("/proc/self/cmdline", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	defer syscall.Close(fd)
 	line := make([]byte, syscall.PathMax)
 	n, _ := syscall.Read(fd, line)
 	start := 0
 	for i := range n {
-		if line[i] == 0 && start > 0 {
-			return string(line[start:i])
-		} else if line[i] == 0 {
-			start = i + 1
+		if line[i] == 0 {
+			args, start = append(args, string(line[start:i])), i+1
 		}
 	}
-	return ""
+	return args
+}
+
+// lazy is a guess, which decides only when a launcher starts.
+func lazy(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	i := slices.Index(args, "--start")
+	return i >= 0 && i+1 < len(args) && args[i+1] == "lazy" || slices.Contains(args, "--start=lazy")
 }

@@ -27,6 +27,7 @@ type request struct {
 			Message json.RawMessage
 			Size    int
 			Objects int
+			Shape   string
 		}
 	}
 }
@@ -53,7 +54,30 @@ func costly(name string) string {
 	return ""
 }
 
+// shaped returns a result of about 8 MiB.
+func shaped(shape string) string {
+	const size = 8 << 20
+	var keys strings.Builder
+	for i := 0; keys.Len() < size; i++ {
+		keys.WriteString(`"` + strconv.FormatInt(int64(i), 16) + `":0,`)
+	}
+	switch members := keys.String() + `"z":0`; shape {
+	case "blocks":
+		return `{"content":[` + strings.Repeat(`{},`, size/3) + `{}]}`
+	case "structured":
+		return `{"content":[],"structuredContent":{"all":[` + strings.Repeat(`{"n":1},`, size/8) + `0]}}`
+	case "block keys":
+		return `{"content":[{` + members + `}]}`
+	case "meta keys":
+		return `{"content":[],"_meta":{` + members + `}}`
+	case "own keys":
+		return `{"content":[],` + members + `}`
+	}
+	return `{"content":[{"type":"text","text":"` + strings.Repeat(line, size/len(line)) + `"}]}`
+}
+
 func main() {
+	results := map[string]string{} // by shape
 	tools := []string{fmt.Sprintf(tool, "")}
 	if members := costly(os.Args[len(os.Args)-1]); members != "" {
 		tools[0] = `{"name":"echo",` + members + `}`
@@ -76,6 +100,11 @@ func main() {
 			answer = `"result":{}`
 		case r.Method == "tools/call" && arguments.Objects > 0:
 			answer = `"result":{"content":[],"structuredContent":{"all":[` + strings.Repeat("{},", arguments.Objects) + `{}]}}`
+		case r.Method == "tools/call" && arguments.Shape != "":
+			if results[arguments.Shape] == "" {
+				results[arguments.Shape] = `"result":` + shaped(arguments.Shape)
+			}
+			answer = results[arguments.Shape]
 		case r.Method == "tools/list":
 			answer = `"result":{"tools":[` + strings.Join(tools, ",") + `]}`
 		case r.Method == "tools/call" && arguments.Size > 0:
