@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 
 	"stockade/interpose/internal/raw"
@@ -90,13 +91,22 @@ func largeResults(size int) map[string]string {
 	}
 }
 
+// cpuTime counts the garbage collector's work too, and holds on a busy machine.
+func cpuTime() int64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on a bad argument
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 func BenchmarkCall(b *testing.B) {
 	run := func(name string, modern bool, result string) {
 		b.Run(name, func(b *testing.B) {
 			call := setup{}.caller(b, modern, result)
+			before := cpuTime()
 			for b.ReportAllocs(); b.Loop(); {
 				call()
 			}
+			b.ReportMetric(float64(cpuTime()-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
 	run("small legacy", false, said)

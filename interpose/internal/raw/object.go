@@ -1,6 +1,10 @@
 package raw
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // An Object is the members of a JSON object, in order.
 type Object []Member
@@ -9,7 +13,7 @@ type Object []Member
 type Member struct {
 	Name  string
 	Value Value
-	key   Value // as it was spelled
+	key   *Value // as it was spelled, if that was with an escape
 }
 
 // Field makes a member.
@@ -74,7 +78,9 @@ func (o Object) Value() Value { return o.Append(make([]byte, 0, o.Size())) }
 func (o Object) Size() int {
 	size := 2
 	for _, m := range o {
-		size += max(len(m.key), len(m.Name)+2) + len(m.Value) + 2
+		if size += len(m.Name) + len(m.Value) + len(`"":,`); m.key != nil {
+			size += len(*m.key)
+		}
 	}
 	return size
 }
@@ -91,9 +97,9 @@ func (o Object) Append(b []byte) []byte {
 			b = append(b, ',')
 		}
 		if m.key != nil {
-			b = append(b, m.key...)
+			b = append(b, *m.key...)
 		} else {
-			b = append(b, String(m.Name)...)
+			b, _ = jsontext.AppendQuote(b, m.Name) // it replaces what is not UTF-8
 		}
 		b = append(append(b, ':'), m.Value...)
 	}

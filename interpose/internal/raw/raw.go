@@ -148,7 +148,11 @@ func (v Value) Object() Object {
 		if len(o) == manyMembers {
 			o = slices.Grow(o, v.count()-len(o))
 		}
-		o = append(o, Member{Name: key.Text(), Value: value, key: key})
+		m := Member{Name: key.Text(), Value: value}
+		if len(m.Name)+len(`""`) != len(key) { // every escape is longer than what it stands for
+			m.key = new(key)
+		}
+		o = append(o, m)
 	}
 	return o
 }

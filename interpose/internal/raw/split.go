@@ -78,7 +78,13 @@ func (v Value) end() int {
 // closingQuote finds the end of the string that v starts with: the first quote
 // after an even number of backslashes.
 func (v Value) closingQuote() int {
-	for at := 0; ; {
+	at := 0
+	for ; at < min(len(v)-1, 16) && v[at+1] != '\\'; at++ { // a search costs more than most keys
+		if v[at+1] == '"' {
+			return at + 1
+		}
+	}
+	for {
 		found := bytes.IndexByte(v[at+1:], '"')
 		if found < 0 {
 			return len(v) - 1

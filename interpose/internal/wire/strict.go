@@ -1,9 +1,11 @@
 package wire
 
 import (
-	"errors"
+	"bytes"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -38,12 +40,12 @@ type keyword struct {
 
 // keywords are the keys that a guard reads, or that carry what a guard reads.
 // Go's encoding/json would take "Content" for one of them, and so read what no
-// guard has seen. Each zone's table has them both as spelled and folded.
+// guard has seen. Each zone's table has them folded.
 var keywords = sync.OnceValue(func() []map[string]keyword {
 	table := []map[string]keyword{protocol: {}, meta: {}, details: {}}
 	add := func(in, holds zone, names string) {
 		for name := range strings.FieldsSeq(names) {
-			table[in][name], table[in][fold(name)] = keyword{name, holds}, keyword{name, holds}
+			table[in][string(appendFolded(nil, []byte(name)))] = keyword{name, holds}
 		}
 	}
 	add(protocol, protocol, `params result error capabilities serverInfo tools prompts resources resourceTemplates
@@ -63,21 +65,44 @@ var keywords = sync.OnceValue(func() []map[string]keyword {
 	return table
 })
 
-// fold goes through upper case so that the long s and the Kelvin sign fold too.
-func fold(s string) string { return strings.ToLower(strings.ToUpper(s)) }
+// appendFolded goes through upper case so that the long s and the Kelvin sign fold too.
+func appendFolded(b, name []byte) []byte {
+	for _, r := range string(name) {
+		if r >= 'A' && r <= 'Z' || r >= utf8.RuneSelf {
+			r = unicode.ToLower(unicode.ToUpper(r))
+		}
+		b = utf8.AppendRune(b, r)
+	}
+	return b
+}
+
+// A level is an object or array that is open.
+type level struct {
+	zone  zone
+	start uint32 // of its keys in the keySet
+}
 
 // check passes one JSON value that no two parsers would read differently.
 func check(line []byte, from Side) (why *Refusal) {
-	raw.Decode(line, false, func(d *jsontext.Decoder) {
-		var stack [MaxDepth + 2]zone // of the open objects and arrays
-		next := protocol             // of the value that comes next
+	raw.Decode(line, true, func(d *jsontext.Decoder) {
+		var stack [MaxDepth + 2]level
+		keys := make(keySet, 0, 32)
+		next := protocol // the zone of the value that comes next
 		for why == nil {
+			before := d.InputOffset()
 			token, err := d.ReadToken()
 			depth := d.StackDepth()
 			container, length := d.StackIndex(depth)
-			switch kind := token.Kind(); {
-			case errors.Is(err, jsontext.ErrDuplicateName):
-				why = fault("duplicate_key", "it repeats a key within one object")
+			kind := token.Kind()
+			if kind == '}' {
+				start := stack[depth+1].start
+				if keys[start:].repeats() {
+					why = fault("duplicate_key", "it repeats a key within one object")
+					return
+				}
+				keys = keys[:start]
+			}
+			switch {
 			case err != nil, depth == 0 && int(d.InputOffset()) < len(line):
 				why = fault("invalid_json", "it is not one JSON value on one line").WithCode(CodeParse)
 			case depth == 0:
@@ -85,34 +110,42 @@ func check(line []byte, from Side) (why *Refusal) {
 			case depth > MaxDepth:
 				why = fault("too_deep", "it is nested more than 512 levels deep")
 			case kind == '{', kind == '[':
-				stack[depth] = next
+				stack[depth] = level{next, uint32(len(keys))}
 			case container == '{' && length%2 == 1:
-				next, why = stack[depth].enter(token, from)
+				name := unquote(line[before:d.InputOffset()])
+				keys = keys.with(name)
+				next, why = stack[depth].zone.enter(name, from)
 			default:
-				next = stack[depth]
+				next = stack[depth].zone
 			}
 		}
 	})
 	return why
 }
 
+// unquote decodes a string that may follow white space and a comma.
+func unquote(text []byte) []byte {
+	if text = text[bytes.IndexByte(text, '"'):]; bytes.IndexByte(text, '\\') < 0 {
+		return text[1 : len(text)-1]
+	}
+	name, _ := jsontext.AppendUnquote(nil, text) // a broken surrogate becomes U+FFFD
+	return name
+}
+
 // enter returns the zone of what a key of z holds.
-func (z zone) enter(key jsontext.Token, from Side) (zone, *Refusal) {
+func (z zone) enter(name []byte, from Side) (zone, *Refusal) {
 	switch z {
 	case data:
 		return data, nil
 	case labels:
 		return protocol, nil
 	}
-	name, table := key.String(), keywords()[z]
-	word, known := table[name] // as most are spelled
-	if !known {
-		word, known = table[fold(name)]
-	}
+	var folded [64]byte
+	word, known := keywords()[z][string(appendFolded(folded[:0], name))]
 	switch {
-	case known && word.name != name:
+	case known && word.name != string(name):
 		return data, fault("ambiguous_key", "it spells the key "+word.name+" in another case")
-	case from == Host && name == "content":
+	case from == Host && string(name) == "content":
 		return data, nil // a filled form, whose keys the server chose
 	}
 	return word.holds, nil
