@@ -27,7 +27,7 @@ type server struct {
 func (l *launch) start(ctx context.Context, plan sandbox.Plan) (s *server, err error) {
 	s = &server{launch: l, read: make(chan struct{})}
 	s.lastNotes = sync.OnceValue(s.explainEnd)
-	s.Process, err = upstream.Start(ctx, plan, func(stderr io.Reader) { l.store.stderr.Copy(io.TeeReader(stderr, &s.stderr)) })
+	s.Process, err = upstream.Start(ctx, l.spec.WithGitIdentity(plan), func(stderr io.Reader) { l.store.stderr.Copy(io.TeeReader(stderr, &s.stderr)) })
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (l *launch) startCopy(ctx context.Context) (s *server, err error) {
 	plan := l.plan
 	plan.Publish = nil // the first copy has those ports
 	s = &server{launch: l, read: make(chan struct{}), lastNotes: func() []string { return nil }}
-	s.Process, err = upstream.Start(ctx, plan, func(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) })
+	s.Process, err = upstream.Start(ctx, l.spec.WithGitIdentity(plan), func(stderr io.Reader) { _, _ = io.Copy(io.Discard, stderr) })
 	return s, err
 }
 

@@ -59,8 +59,8 @@ func (r *resolver) typed() Variables {
 	return env
 }
 
-// environment returns all that the server gets. With no sandbox that is the
-// caller's own: the server could read it from /proc anyway.
+// environment returns what the server gets, but for [Spec.WithGitIdentity]. With no
+// sandbox that is the caller's own: the server could read it from /proc anyway.
 func (r *resolver) environment() Variables {
 	env := Variables{"PATH": program.SystemPath, "HOME": r.Account.Home, "USER": r.Account.Name, "LOGNAME": r.Account.Name}
 	for name, value := range r.Host {
@@ -68,9 +68,6 @@ func (r *resolver) environment() Variables {
 		if locale || slices.Contains(hostVariables, name) || slices.Contains(profiles.CertificateVariables(), name) || r.Settings.Backend == profiles.BackendNone {
 			env[name] = value
 		}
-	}
-	if r.Settings.Backend != profiles.BackendNone {
-		maps.Copy(env, r.gitIdentity())
 	}
 	maps.Copy(env, r.Granted)
 	if line := r.facts.Target.Line; line != nil {

@@ -19,6 +19,15 @@ import (
 // maxRepositories bounds the runs of git at one start.
 const maxRepositories = 32
 
+// WithGitIdentity completes a plan that is about to start, so that a server that
+// sleeps costs no run of git. A granted variable wins.
+func (s Spec) WithGitIdentity(plan sandbox.Plan) sandbox.Plan {
+	if s.identity != nil {
+		plan.Env = VariablesOf(s.identity().List(), plan.Env).List()
+	}
+	return plan
+}
+
 // gitIdentity returns the variables that give the user's name and address to
 // git in the repositories that the server may write. Variables outrank a
 // repository's own settings, so there are none unless all repositories agree.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"stockade/internal/files"
 	"stockade/profiles"
@@ -57,7 +58,7 @@ func (r *resolver) plan() error {
 		if r.Settings.Home == profiles.HomeKeep && !r.facts.Changed {
 			plan.PrivateHome = a.PrivateHome(r.Name)
 		}
-		plan.Own = a.Own(writable)
+		plan.Own, r.identity = a.Own(writable), sync.OnceValue(r.gitIdentity)
 		if err := r.showProgram(plan, writable); err != nil {
 			return err
 		}

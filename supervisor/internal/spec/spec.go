@@ -46,6 +46,8 @@ type Spec struct {
 	Granted     Variables // those that --env and the line itself pass
 	// Plan is set once the target has been examined, unless the floor refuses it.
 	Plan *sandbox.Plan
+
+	identity func() Variables // for git; nil without a sandbox
 }
 
 // Resolve lays the sources over each other, under the floor. A start calls it
