@@ -49,6 +49,9 @@ func TestWhatShortensAStartPrecedesMostInitialisation(t *testing.T) {
 	if before, _, found := strings.Cut(string(trace), "init os @"); err != nil || !found || !strings.Contains(before, "/boot @") {
 		t.Errorf("want boot initialised before os: %v\n%s", err, trace)
 	}
+	if strings.Contains(string(trace), "santhosh-tekuri") {
+		t.Errorf("want the schema validator left for its first use:\n%s", trace)
+	}
 }
 
 func TestALauncherThatIsNotNeededEnds(t *testing.T) {
