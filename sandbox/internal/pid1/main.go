@@ -79,7 +79,7 @@ func run(link *os.File) {
 		}
 		_ = program.Kill()
 	}()
-	time.AfterFunc(time.Second, Shed) // by when the server has had the processor for its own start
+	time.AfterFunc(50*time.Millisecond, Shed) // not at once, while a quick server needs the processor
 	status := reapUntil(program.Pid)
 	killOrphans()
 	_ = enc.Encode(event{Status: status})
