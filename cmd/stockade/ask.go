@@ -64,22 +64,28 @@ func (t *terminal) waiting(what string) (done func()) {
 		return func() {}
 	}
 	const clearLine = "\r\x1b[K"
-	stop, stopped := make(chan struct{}), make(chan struct{})
+	start := time.Now()
+	return everySecond(func() {
+		line := fmt.Sprintf("%s (%.0f s)", what, time.Since(start).Seconds())
+		t.write(clearLine + t.paint(dim, "%s", clip(line, t.columns-1)))
+	}, func() { t.write(clearLine) })
+}
+
+// everySecond calls tick in the background until stop, which then calls last.
+func everySecond(tick, last func()) (stop func()) {
+	stopping := make(chan struct{})
 	go func() {
-		defer close(stopped)
-		for start := time.Now(); ; {
+		for {
 			select {
 			case <-time.After(time.Second):
-				line := fmt.Sprintf("%s (%.0f s)", what, time.Since(start).Seconds())
-				t.write(clearLine + t.paint(dim, "%s", clip(line, t.columns-1)))
-			case <-stop:
-				t.write(clearLine)
+				tick()
+			case <-stopping:
 				return
 			}
 		}
 	}()
 	return func() {
-		close(stop)
-		<-stopped
+		stopping <- struct{}{} // taken only between ticks
+		last()
 	}
 }

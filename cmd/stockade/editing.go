@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 // An editing is one run of wrap, unwrap or uninstall.
 type editing struct {
 	*call
+	out                 *terminal // for a person: under --json it shows nothing, and cannot ask
 	dryRun, yes, asJSON *bool
 
 	store   *supervisor.Store
@@ -32,7 +34,10 @@ func editFlags(flags *pflag.FlagSet, yes string) *editing {
 
 // run does the work when its turn has come. A check or a dry run does not wait.
 func (e *editing) run(c *call, check bool, work func() error) (err error) {
-	e.call, e.written = c, []wrapping.Written{}
+	e.call, e.out, e.written = c, c.out, []wrapping.Written{}
+	if *e.asJSON {
+		e.out = &terminal{w: io.Discard, columns: c.out.columns}
+	}
 	if e.store, err = openStore(); err != nil {
 		return err
 	}
@@ -48,7 +53,7 @@ func (e *editing) run(c *call, check bool, work func() error) (err error) {
 
 func (e *editing) read() {
 	e.survey = machineOf(e.store).Survey(e.args...)
-	if len(e.survey.Servers)+len(e.survey.Faults) == 0 && !*e.asJSON {
+	if len(e.survey.Servers)+len(e.survey.Faults) == 0 {
 		e.out.say("", "Found no MCP server. Name a project's config, or one in an unusual place, as a FILE.")
 	}
 }
@@ -56,17 +61,15 @@ func (e *editing) read() {
 // agree shows the plan, and reports whether to go on. If not, the command is over.
 func (e *editing) agree(verb string, allDone func() bool) (bool, error) {
 	planned := len(e.survey.Planned())
-	if !*e.asJSON {
-		showSurvey(e.out, e.survey)
-		if slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).GoesLazy) {
-			e.out.say("", "With `--start lazy`, your IDE gets a server's tools at once, and the server runs only when it is first used.")
-			e.out.printf("\n")
-		}
-		if planned > 0 && *e.dryRun {
-			e.out.printf("This would %s %s. Nothing was changed.\n", strings.ToLower(verb), count(planned, "server"))
-		} else if planned == 0 && len(e.survey.Servers) > 0 {
-			e.out.printf("Nothing to %s.\n", strings.ToLower(verb))
-		}
+	showSurvey(e.out, e.survey)
+	if slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).GoesLazy) {
+		e.out.say("", "With `--start lazy`, your IDE gets a server's tools at once, and the server runs only when it is first used.")
+		e.out.printf("\n")
+	}
+	if planned > 0 && *e.dryRun {
+		e.out.printf("This would %s %s. Nothing was changed.\n", strings.ToLower(verb), count(planned, "server"))
+	} else if planned == 0 && len(e.survey.Servers) > 0 {
+		e.out.printf("Nothing to %s.\n", strings.ToLower(verb))
 	}
 	if planned == 0 || *e.dryRun {
 		return false, e.finish(*e.dryRun || allDone())
@@ -80,7 +83,7 @@ func (e *editing) confirm(question styled) error {
 	switch {
 	case *e.yes:
 		return nil
-	case *e.asJSON || !e.out.canAsk():
+	case !e.out.canAsk():
 		return errors.New("nothing was changed: there is no terminal to ask on, so pass --yes, or --dry-run to only look")
 	case e.out.ask(question, "no", "yes") == "yes":
 		return nil
@@ -91,7 +94,7 @@ func (e *editing) confirm(question styled) error {
 
 func (e *editing) write(verb string) {
 	e.written = e.survey.Write()
-	if *e.asJSON || len(e.written) == 0 {
+	if len(e.written) == 0 {
 		return
 	}
 	for _, w := range e.written {
@@ -107,19 +110,12 @@ func (e *editing) finish(ok bool) error {
 	for _, fault := range e.survey.Faults {
 		e.err.errorf("%s was left alone: %s", tilde(fault.File), fault.Error)
 	}
-	if *e.asJSON {
-		if err := e.out.json(struct {
-			Version int  `json:"version"`
-			OK      bool `json:"ok"`
-			*wrapping.Survey
-			Written []wrapping.Written     `json:"written"`
-			Stored  []supervisor.Belonging `json:"stored,omitzero"`
-		}{jsonVersion, ok, e.survey, e.written, e.stored}); err != nil {
-			return err
-		}
-	}
-	if !ok {
-		return exitStatus(exitFailed)
-	}
-	return nil
+	report := struct {
+		Version int  `json:"version"`
+		OK      bool `json:"ok"`
+		*wrapping.Survey
+		Written []wrapping.Written     `json:"written"`
+		Stored  []supervisor.Belonging `json:"stored,omitzero"`
+	}{jsonVersion, ok, e.survey, e.written, e.stored}
+	return e.call.out.result(*e.asJSON, report, ok, func() {})
 }

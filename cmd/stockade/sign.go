@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
+	"stockade/internal/files"
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/supervisor"
@@ -67,7 +67,7 @@ func (s signing) run(c *call, expiryGiven bool) error {
 		return usagef("a tool's own attestation has no expiry: only a manifest does")
 	case s.key == "" && !s.dryRun:
 		return usagef("give the private key with --key; `stockade keygen` makes one")
-	case sameFile(s.output, s.key):
+	case files.Same(s.output, s.key):
 		return usagef("--output would replace the key")
 	}
 	var signer supervisor.Signer
@@ -95,12 +95,6 @@ func (s signing) run(c *call, expiryGiven bool) error {
 		c.err.say("", "Signed %s.", describeManifest(&manifest))
 	}
 	return err
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func (s signing) manifest(c *call, signer supervisor.Signer) (supervisor.Manifest, error) {

@@ -32,17 +32,14 @@ func (e *editing) uninstall() error {
 	}
 	shown := e.store.Belongings()
 	e.stored = shown
-	if !*e.asJSON {
-		showSurvey(e.out, e.survey)
-		showBelongings(e.out, "To be deleted", shown)
-		showKept(e.out, shown)
-	} else if !*e.dryRun {
+	showSurvey(e.out, e.survey)
+	showBelongings(e.out, "To be deleted", shown)
+	showKept(e.out, shown)
+	if *e.asJSON && !*e.dryRun {
 		showBelongings(e.err, "To be deleted", shown)
 	}
 	if *e.dryRun {
-		if !*e.asJSON {
-			e.out.printf("Nothing was changed.\n")
-		}
+		e.out.printf("Nothing was changed.\n")
 		return e.finish(true)
 	}
 	if err := e.store.Idle(); err != nil {
@@ -70,11 +67,9 @@ func (e *editing) uninstall() error {
 		e.err.errorf("%v", err)
 	}
 	done := !slices.ContainsFunc(e.stored, func(b supervisor.Belonging) bool { return b.Kind != supervisor.Foreign })
-	switch {
-	case *e.asJSON:
-	case done:
+	if done {
 		e.out.say("", "%s Last, remove the program, %s, in the way that you installed it.", e.out.paint(green, "Unwrapped and deleted."), tilde(ownPath()))
-	default:
+	} else {
 		showBelongings(e.out, "Not deleted", e.stored)
 	}
 	return e.finish(done)

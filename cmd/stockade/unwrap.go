@@ -30,17 +30,15 @@ func (e *editing) unwrap(check bool) error {
 	if err := e.survey.PlanUnwrap(); err != nil {
 		return err
 	}
-	if found > 0 && len(e.survey.Servers) == 0 && !*e.asJSON {
+	if found > 0 && len(e.survey.Servers) == 0 {
 		e.out.printf("No server is wrapped.\n")
 	}
-	if others := e.survey.WrappedElsewhere(); len(others) > 0 && len(e.args) == 0 && !*e.asJSON {
+	if others := e.survey.WrappedElsewhere(); len(others) > 0 && len(e.args) == 0 {
 		defer e.out.printf("Files that you wrapped by name are left as they are. To undo those too:\n  %s\n",
 			"stockade unwrap "+supervisor.CommandLine(others...))
 	}
 	if check {
-		if !*e.asJSON {
-			showSurvey(e.out, e.survey)
-		}
+		showSurvey(e.out, e.survey)
 		return e.finish(len(e.survey.Servers) == 0)
 	}
 	allDone := func() bool { return !slices.ContainsFunc(e.survey.Servers, (*wrapping.Server).Wrapped) }
@@ -57,9 +55,8 @@ func (e *editing) unwrap(check bool) error {
 			e.err.errorf("%s keeps its tool names for up to 14 days: %v", s.Name, err)
 		}
 	}
-	if e.stored = e.store.Belongings(); !*e.asJSON {
-		e.out.printf("\n")
-		showBelongings(e.out, "Kept for the next wrap; `stockade uninstall` deletes it all", e.stored)
-	}
+	e.stored = e.store.Belongings()
+	e.out.printf("\n")
+	showBelongings(e.out, "Kept for the next wrap; `stockade uninstall` deletes it all", e.stored)
 	return e.finish(allDone())
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -32,12 +31,10 @@ var wrapCommand = command{
 
 func (e *editing) check() error {
 	e.read()
-	if !*e.asJSON {
-		showSurvey(e.out, e.survey)
-		showExposed(e.out, e.survey)
-		if e.survey.Exposed()+len(e.survey.Faults) == 0 && len(e.survey.Servers) > 0 {
-			e.out.printf("%s\n", e.out.paint(green, "Every local server is protected."))
-		}
+	showSurvey(e.out, e.survey)
+	showExposed(e.out, e.survey)
+	if e.survey.Exposed()+len(e.survey.Faults) == 0 && len(e.survey.Servers) > 0 {
+		e.out.printf("%s\n", e.out.paint(green, "Every local server is protected."))
 	}
 	return e.finish(e.survey.Exposed()+len(e.survey.Faults) == 0)
 }
@@ -69,10 +66,8 @@ func (e *editing) wrap(inspect bool) error {
 		}
 	}
 	e.write("Wrapped")
-	if !*e.asJSON {
-		showExposed(e.out, e.survey)
-		showLacking(e.out, e.survey.Servers)
-	}
+	showExposed(e.out, e.survey)
+	showLacking(e.out, e.survey.Servers)
 	return e.finish(allDone())
 }
 
@@ -82,18 +77,14 @@ func (e *editing) enrol() error {
 	if !*e.yes {
 		defer ignoreKeys(os.Stdin)()
 	}
-	out := e.out
-	if *e.asJSON {
-		out = &terminal{w: io.Discard, columns: e.out.columns}
-	}
-	out.printf("\nFetching and starting each server once, in its sandbox.\n\n")
-	progress, hide := showProgress(ctx, out)
+	e.out.printf("\nFetching and starting each server once, in its sandbox.\n\n")
+	progress, hide := showProgress(ctx, e.out)
 	err := e.survey.Enrol(ctx, progress)
 	if hide(); errors.Is(err, context.Canceled) {
 		return errors.New("interrupted: no config was changed")
 	} else if err != nil {
 		return err
 	}
-	showWeakness(out, e.survey.Planned())
+	showWeakness(e.out, e.survey.Planned())
 	return e.survey.Reserve()
 }

@@ -31,23 +31,8 @@ type progressRow struct {
 
 func showProgress(ctx context.Context, t *terminal) (_ *progress, stop func()) {
 	p := &progress{ctx: ctx, t: t, redraw: t.live && os.Getenv("TERM") != "dumb"}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-time.After(time.Second):
-				p.update(func() {})
-			case <-stopping:
-				p.update(func() { p.redraw = false })
-				return
-			}
-		}
-	}()
-	return p, func() {
-		close(stopping)
-		<-stopped
-	}
+	hide := func() { p.update(func() { p.redraw = false }) }
+	return p, everySecond(func() { p.update(func() {}) }, hide)
 }
 
 func (p *progress) Queued(names []string) {

@@ -35,7 +35,7 @@ func showSurvey(t *terminal, survey *wrapping.Survey) {
 		case s.Status == wrapping.Protected && s.Reason == "":
 			t.wrap("  ", "    ", sprintf("%s: %s", title, t.paint(green, "protected")))
 		default:
-			t.wrap("  ", "    ", sprintf("%s: %s: %s", title, standing(t, s), s.Reason))
+			t.wrap("  ", "    ", sprintf("%s: %s: %s", title, protection(t, s), s.Reason))
 		}
 		if s.Fix != "" {
 			t.say("    ", "%s", s.Fix)
@@ -47,7 +47,7 @@ func showSurvey(t *terminal, survey *wrapping.Survey) {
 	}
 }
 
-func standing(t *terminal, s *wrapping.Server) styled {
+func protection(t *terminal, s *wrapping.Server) styled {
 	switch {
 	case s.Status == wrapping.Protected:
 		return t.paint(yellow, "stays wrapped")

@@ -7,3 +7,10 @@ func Present(path string) error {
 	_, err := os.Lstat(path)
 	return err
 }
+
+// Same reports whether two paths lead to one file.
+func Same(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

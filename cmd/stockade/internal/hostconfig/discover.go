@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"stockade/cmd/stockade/internal/document"
+	"stockade/internal/files"
 )
 
 // Env is the surroundings in which files are found and variables expanded.
@@ -87,12 +88,8 @@ func (env Env) roots(name string) []string {
 
 // ownerOf returns the host whose user-level config this is, under any name.
 func ownerOf(path string, env Env) (Host, bool) {
-	info, err := os.Stat(path)
 	for _, h := range hosts() {
-		if err == nil && slices.ContainsFunc(env.glob(h.User, nil), func(own string) bool {
-			other, err := os.Stat(own)
-			return err == nil && os.SameFile(info, other)
-		}) {
+		if slices.ContainsFunc(env.glob(h.User, nil), func(own string) bool { return files.Same(path, own) }) {
 			return h, true
 		}
 	}

@@ -97,7 +97,7 @@ func (s *Survey) Enrol(ctx context.Context, watch Watcher) error {
 			result = try(i)
 		}
 		server.Need, server.tried = s.machine.need(server, result), true
-		server.settle(result)
+		server.recordTrial(result)
 		if server.Trial != nil && !apart {
 			served = append(served, offering{server.Scope, server.Trial.Tools})
 		}
@@ -131,8 +131,8 @@ func isServed(o interpose.Offer) bool { return o.Kind == interpose.KindTool && o
 
 func publicName(o interpose.Offer) string { return cmp.Or(o.Public, o.Name) }
 
-// settle records how a start went, and takes a server that failed out of the plan.
-func (s *Server) settle(result outcome) {
+// recordTrial records how a start went, and takes a server that failed out of the plan.
+func (s *Server) recordTrial(result outcome) {
 	if result.failure == "" {
 		s.Trial = &Trial{Tools: []string{}, Held: result.Waiting, Package: result.Package, Settings: result.Settings, Named: result.Arguments, Sandbox: result.Sandbox}
 		for _, offer := range result.Offers {

@@ -101,11 +101,7 @@ func variablesOf(e *hostconfig.Entry) ([]hostconfig.Variable, error) {
 // proposeFor grants the host or the path that a flag's or variable's value names.
 func (m Machine) proposeFor(s *Server, label, value string, argument bool) {
 	expanded := s.Entry.Expand(value)
-	for _, host := range profiles.HostsIn(expanded) {
-		if !strings.Contains(host.Host, hostconfig.Unknown) {
-			s.add("net", host.String())
-		}
-	}
+	s.addHosts(expanded)
 	path := expanded
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(m.Home, rest)
@@ -141,7 +137,12 @@ func (s *Server) proposeHost(v hostconfig.Variable, all []hostconfig.Variable) {
 	if i := slices.IndexFunc(all, func(v hostconfig.Variable) bool { return v.Name == stem+"PORT" }); i >= 0 {
 		host = net.JoinHostPort(host, s.Entry.File.Expand(all[i].Value, ""))
 	}
-	for _, g := range profiles.HostsIn(cmp.Or(scheme, "https") + "://" + host) {
+	s.addHosts(cmp.Or(scheme, "https") + "://" + host)
+}
+
+// addHosts grants those hosts of a URL that can be told from here.
+func (s *Server) addHosts(url string) {
+	for _, g := range profiles.HostsIn(url) {
 		if !strings.Contains(g.Host, hostconfig.Unknown) {
 			s.add("net", g.String())
 		}

@@ -76,9 +76,7 @@ const openProject = "(the open project)"
 // quotes them, and words the folder that stood in for a project.
 func scrubber(opts supervisor.Options, standIn string) *strings.Replacer {
 	pairs := []string{standIn, openProject}
-	secrets := profiles.SecretsIn(slices.Concat(opts.Command, opts.Environ))
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	for _, secret := range secrets {
+	for _, secret := range profiles.SecretsIn(slices.Concat(opts.Command, opts.Environ)) { // longest first
 		if len(secret) >= 4 {
 			pairs = append(pairs, secret, profiles.Masked)
 		}

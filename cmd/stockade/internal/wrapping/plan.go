@@ -22,7 +22,7 @@ func (s *Survey) PlanWrap(known []string) error {
 		return err
 	}
 	for _, server := range s.Servers {
-		if server.aside {
+		if server.notToEdit {
 			continue
 		}
 		switch server.Status {
@@ -109,8 +109,8 @@ func (s *Survey) PlanUnwrap() error {
 	if err != nil {
 		return err
 	}
-	s.Servers = slices.DeleteFunc(s.Servers, func(server *Server) bool { return !server.Wrapped() || server.aside })
-	s.Faults = slices.DeleteFunc(s.Faults, func(f Fault) bool { return f.aside })
+	s.Servers = slices.DeleteFunc(s.Servers, func(server *Server) bool { return !server.Wrapped() || server.notToEdit })
+	s.Faults = slices.DeleteFunc(s.Faults, func(f Fault) bool { return f.notToEdit })
 	for _, server := range s.Servers {
 		if server.front == 0 || server.front == len(server.Entry.Argv) {
 			server.skip("it has no command after a `--`: edit it by hand")
@@ -126,7 +126,7 @@ func (s *Survey) PlanUnwrap() error {
 func (s *Survey) WrappedElsewhere() []string {
 	var files []string
 	for _, server := range s.machine.Known().Servers {
-		if server.Wrapped() && !server.aside && (!server.Entry.File.Discovered || server.Plugin != "") {
+		if server.Wrapped() && !server.notToEdit && (!server.Entry.File.Discovered || server.Plugin != "") {
 			files = append(files, server.File)
 		}
 	}

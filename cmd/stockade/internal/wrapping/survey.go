@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/internal/files"
 	"stockade/supervisor"
 )
 
@@ -42,12 +43,12 @@ type Server struct {
 
 	Entry *hostconfig.Entry `json:"-"`
 
-	id     entryID
-	front  int    // how many words of its command line are stockade's
-	flags  []flag // that a planned wrap gives to run
-	change *hostconfig.Change
-	aside  bool // it was found, but is not this command's to edit
-	tried  bool // with its present settings
+	id        entryID
+	front     int    // how many words of its command line are stockade's
+	flags     []flag // that a planned wrap gives to run
+	change    *hostconfig.Change
+	notToEdit bool // it was found, but is not this command's to edit
+	tried     bool // with its present settings
 }
 
 // An entryID tells an entry from every other, from one day to the next.
@@ -58,7 +59,7 @@ type Fault struct {
 	File  string `json:"file"`
 	Error string `json:"error"`
 
-	aside bool // as of a [Server]
+	notToEdit bool // as of a [Server]
 }
 
 // A Survey is the entries of some files, in order.
@@ -100,9 +101,9 @@ func (m Machine) survey(all bool, paths []string) *Survey {
 }
 
 func (s *Survey) add(file hostconfig.Found, named bool) {
-	aside := !named && (!file.Discovered || file.Plugin != nil)
+	notToEdit := !named && (!file.Discovered || file.Plugin != nil)
 	if file.Err != nil {
-		s.Faults = append(s.Faults, Fault{file.Path, file.Err.Error(), aside})
+		s.Faults = append(s.Faults, Fault{file.Path, file.Err.Error(), notToEdit})
 		return
 	}
 	s.files = append(s.files, file.File)
@@ -112,8 +113,8 @@ func (s *Survey) add(file hostconfig.Found, named bool) {
 		if e.Shadowed && !server.Wrapped() {
 			continue
 		}
-		server.id, server.aside = entryID{real, e.Project, e.Key}, aside || !named && e.Managed && !server.Wrapped()
-		if aside && (server.Status == Unwrapped || server.Status == Moved) {
+		server.id, server.notToEdit = entryID{real, e.Project, e.Key}, notToEdit || !named && e.Managed && !server.Wrapped()
+		if notToEdit && (server.Status == Unwrapped || server.Status == Moved) {
 			server.Fix = "Others may share its file, so that is edited only when named: `" + supervisor.CommandLine("stockade", "wrap", file.Path) + "`"
 		}
 		s.Servers = append(s.Servers, server)
@@ -122,12 +123,12 @@ func (s *Survey) add(file hostconfig.Found, named bool) {
 
 // Unfinished reports whether wrap has had to leave an entry that it was to edit.
 func (s *Survey) Unfinished() bool {
-	return slices.ContainsFunc(s.Servers, func(s *Server) bool { return !s.aside && (s.Status == Unwrappable || s.Status == Moved) })
+	return slices.ContainsFunc(s.Servers, func(s *Server) bool { return !s.notToEdit && (s.Status == Unwrappable || s.Status == Moved) })
 }
 
 // Failed reports whether a file that was to be edited could not be.
 func (s *Survey) Failed() bool {
-	return slices.ContainsFunc(s.Faults, func(f Fault) bool { return !f.aside })
+	return slices.ContainsFunc(s.Faults, func(f Fault) bool { return !f.notToEdit })
 }
 
 // Known reads all that the hosts start servers from, every other file that was ever
@@ -156,10 +157,7 @@ func (m Machine) Known(more ...string) *Survey {
 
 func realPath(path string) string {
 	path, _ = filepath.Abs(path) // Open reports a working folder that is gone
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
-	}
-	return path
+	return files.Real(path)
 }
 
 // Exposed counts the stdio entries that no sandbox of ours confines.

@@ -25,9 +25,9 @@ type outcome struct {
 	guessed   bool // the host's own values might have made it work
 }
 
-// patience is for a server that is fetched to start and list what it offers. With
+// trialTimeout is for a server that is fetched to start and list what it offers. With
 // the time that it gets to end, one that hangs costs under 20 s.
-const patience = 17 * time.Second
+const trialTimeout = 17 * time.Second
 
 // try fetches a server and starts it once. It keeps the stderr to itself unless that fails.
 func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn string, fetched func()) (r outcome) {
@@ -38,12 +38,12 @@ func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn strin
 	}
 	if err == nil {
 		fetched()
-		limited, cancel := context.WithTimeout(ctx, patience)
+		limited, cancel := context.WithTimeout(ctx, trialTimeout)
 		defer cancel()
 		r.Inspection, err = store.Inspect(limited, opts, nil)
 		if r.silent = err != nil && errors.Is(limited.Err(), context.DeadlineExceeded); r.silent {
 			err = fmt.Errorf("%w in %.0f s: it may be slow, listen on HTTP unless a flag asks for stdio, or wait for a login, a file or a host",
-				interpose.ErrSilent, patience.Seconds())
+				interpose.ErrSilent, trialTimeout.Seconds())
 		}
 	}
 	scrub := scrubber(opts, standIn).Replace
@@ -64,13 +64,13 @@ func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn strin
 	r.noSandbox = ok && failed.Cause != sandbox.CauseGrant && failed.Cause != sandbox.CauseProgram
 	r.forbidden = supervisor.Forbidden(err)
 	r.failure, r.guessed = scrub(err.Error()), opts.Rehearsal && !r.noSandbox
-	r.stderr = lastWords(scrub(stderr.String()), "stockade: "+opts.Flags.Set["name"][0]+": ", r.Name != "")
+	r.stderr = lastLines(scrub(stderr.String()), "stockade: "+opts.Flags.Set["name"][0]+": ", r.Name != "")
 	return r
 }
 
-// lastWords returns the last lines of stderr, without a stack trace's frames.
+// lastLines returns the last lines of stderr, without a stack trace's frames.
 // Until a server has started, our own lines are those of its package manager.
-func lastWords(stderr, ours string, started bool) []string {
+func lastLines(stderr, ours string, started bool) []string {
 	const most, longest = 4, 300
 	var lines []string
 	for line := range strings.Lines(stderr) {

@@ -15,7 +15,7 @@ func TestLastWordsHoldTheCause(t *testing.T) {
 		{"usage: a DIR\nstockade: a: blocked x\n", "usage: a DIR", true},
 		{"stockade: a: fetching x with npm\nstockade: a: npm error code E404\nstockade: a: npm error A complete log of this run\n", "npm error code E404", false},
 	} {
-		if got := strings.Join(lastWords(c.stderr, "stockade: a: ", c.started), "\n"); got != c.want {
+		if got := strings.Join(lastLines(c.stderr, "stockade: a: ", c.started), "\n"); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
