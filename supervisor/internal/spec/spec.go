@@ -6,6 +6,7 @@ package spec
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -161,7 +162,11 @@ func (r *resolver) imply() error {
 	if len(s.Net) > 0 && !s.ReachesOut() && !knows("net", "sensitive") {
 		implied["sensitive"] = all
 	}
-	if len(named)+len(s.Read)+len(s.Write)+len(s.Env) > 0 && !knows("read", "write", "env", "sensitive") {
+	// A value that the profile itself sets is no secret, and says nothing of the user's grants.
+	own := r.Profile.Set["env"]
+	granted := func(v string) bool { return !strings.Contains(v, "=") || !slices.Contains(own, v) }
+	private := len(named)+len(s.Read)+len(s.Write) > 0 || slices.ContainsFunc(s.Env, granted)
+	if private && !knows("read", "write", "sensitive") && !slices.ContainsFunc(own, granted) {
 		implied["sensitive"] = all
 	}
 	if len(implied) == 0 {
