@@ -19,7 +19,7 @@ import (
 )
 
 // checkProject refuses to fetch a package that a project's settings would take from
-// another registry: ours could hold a stranger's of that name. Nor can we follow
+// another registry: ours could hold somebody else's of that name. Nor can we follow
 // them, since a server that may write the project could have forged them.
 func (r *reader) checkProject(line *launcher.Line) {
 	switch {
