@@ -37,18 +37,19 @@ func (b bench) lazy() {
 
 // ten returns the memory of ten copies that have been listed and never called, in MB.
 func (b bench) ten(argv []string, asleep bool) (mb float64) {
-	var pids []int
+	var running []*session
 	for range 10 {
-		s := b.start(argv)
-		defer s.stop()
-		pids = append(pids, s.cmd.Process.Pid)
+		running = append(running, b.start(argv))
 	}
 	time.Sleep(2 * time.Second)
-	for _, pid := range pids {
-		if asleep && children(pid) != nil {
+	for _, s := range running {
+		if asleep && children(s.cmd.Process.Pid) != nil {
 			log.Fatalf("%q is not asleep", argv)
 		}
-		mb += pssBeside(pid, nil)
+		mb += pssBeside(s.cmd.Process.Pid, nil)
+	}
+	for _, s := range running {
+		s.stop()
 	}
 	return mb
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	tool = `{"name":"echo%s","description":"Returns the message, or prose of the given size.",` +
-		`"inputSchema":{"type":"object","properties":{"message":{"type":"string"},"size":{"type":"integer"}}}}`
+		`"inputSchema":{"type":"object","properties":{"message":{"type":"string"},"size":{"type":"integer"},"shape":{"type":"string"}}}}`
 	line = `The quick brown fox said \"hello\" to the lazy dog, and read the café's file again.\n`
 )
 
