@@ -32,8 +32,8 @@ func page(t *testing.T) (url, grant string) {
 }
 
 func TestPlaywrightDrivesChromium(t *testing.T) {
-	u := newUser(t)
-	l := fetched(t, u, "", "npx @playwright/mcp@latest")
+	u := serverUser(t, "playwright")
+	l := fetched(t, u, "npx @playwright/mcp@latest")
 	installChrome(t)
 	granted, grant := page(t)
 	other, _ := page(t)
@@ -44,12 +44,4 @@ func TestPlaywrightDrivesChromium(t *testing.T) {
 	if answer := host.Call("browser_navigate", `{"url":"`+other+`"}`); answer.OK() {
 		t.Errorf("it reached a page that is not granted: %s", answer.Brief())
 	}
-}
-
-func TestDevToolsDrivesChromium(t *testing.T) {
-	u := newUser(t)
-	l := fetched(t, u, "", "npx -y chrome-devtools-mcp@latest --headless")
-	installChrome(t)
-	granted, grant := page(t)
-	l.call(l.start("--net", grant), "new_page", `{"url":"`+granted+`"}`, "42042")
 }

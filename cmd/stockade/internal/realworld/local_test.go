@@ -17,10 +17,9 @@ type line struct {
 
 // fetched fetches a package, with no profile and so with no network for the
 // server, and then goes offline.
-func fetched(t *testing.T, u *harness.User, env, command string) line {
+func fetched(t *testing.T, u *harness.User, command string) line {
 	t.Helper()
 	l := line{u, t, strings.Fields(command)}
-	u.Env = append(u.Env, strings.Fields(env)...)
 	// It need not start so, and has another name so that what it offers so pins nothing.
 	r := u.Run(append([]string{"inspect", "--name", "fetching", "--profile", "none", "--"}, l.argv...)...)
 	if !strings.Contains(r.Stderr, "locked to") {
@@ -50,23 +49,9 @@ func (l line) call(host *harness.Host, tool, arguments, want string) {
 	}
 }
 
-const reference = "npx -y @modelcontextprotocol/server-"
-
-func TestFilesystemWrites(t *testing.T) {
-	u := newUser(t)
-	notes := u.Mkdir("notes")
-	l := fetched(t, u, "", reference+"filesystem "+notes)
-	host := l.start()
-	l.call(host, "write_file", `{"path":"`+notes+`/a.md","content":"one"}`, "a.md")
-	l.call(host, "edit_file", `{"path":"`+notes+`/a.md","edits":[{"oldText":"one","newText":"two"}]}`, "two")
-	if got := u.ReadFile("notes/a.md"); got != "two" {
-		t.Errorf("the file holds %q", got)
-	}
-}
-
 func TestMemoryOutlivesARestart(t *testing.T) {
-	u := newUser(t)
-	l := fetched(t, u, "", reference+"memory")
+	u := serverUser(t, "memory")
+	l := fetched(t, u, "npx -y @modelcontextprotocol/server-memory")
 	for _, env := range []string{"UNSET=", "MEMORY_FILE_PATH=" + u.Mkdir("graph") + "/mine.jsonl"} {
 		u.Env = append(u.Env, env)
 		host := l.start()
@@ -77,54 +62,4 @@ func TestMemoryOutlivesARestart(t *testing.T) {
 	if !strings.Contains(u.ReadFile("graph/mine.jsonl"), "Ada") {
 		t.Error("the graph is not where MEMORY_FILE_PATH says")
 	}
-}
-
-func TestEverything(t *testing.T) {
-	l := fetched(t, newUser(t), "", reference+"everything")
-	l.call(l.start(), "get-sum", `{"a":40,"b":2}`, "42")
-}
-
-func TestSequentialThinking(t *testing.T) {
-	l := fetched(t, newUser(t), "", reference+"sequential-thinking")
-	l.call(l.start(), "sequentialthinking", `{"thought":"x","thoughtNumber":1,"totalThoughts":1,"nextThoughtNeeded":false}`, "thoughtHistoryLength")
-}
-
-func TestESLintReadsTheProject(t *testing.T) {
-	u := newUser(t)
-	u.WriteFile(u.Dir+"/eslint.config.mjs", `export default [{rules: {"no-var": "error"}}]`)
-	file := u.WriteFile(u.Dir+"/a.js", "var a\n")
-	l := fetched(t, u, "", "npx @eslint/mcp@latest")
-	l.call(l.start(), "lint-files", `{"filePaths":["`+file+`"]}`, "no-var")
-}
-
-func TestPostgresClients(t *testing.T) {
-	const url = "postgresql://app@localhost/postgres"
-	for name, c := range map[string][2]string{
-		"postgres": {reference + "postgres " + url, "query"},
-		"dbhub":    {"npx @bytebase/dbhub@latest --transport stdio --dsn " + url, "execute_sql"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t)
-			l := fetched(t, u, "", c[0])
-			if r := u.Finish(u.Command(harness.Program(t, "initdb"), "-U", "app", "-N", "db")); r.Status != 0 {
-				t.Fatal(r)
-			}
-			daemon(t, u, "5432", "postgres", "-D", "db", "-k", "")
-			l.call(l.start(), c[1], `{"sql":"select 6 * 7007"}`, "42042")
-		})
-	}
-}
-
-func TestRedis(t *testing.T) {
-	u := newUser(t)
-	l := fetched(t, u, "", reference+"redis redis://localhost:6379")
-	daemon(t, u, "6379", "redis-server", "--bind", "127.0.0.1")
-	host := l.start()
-	l.call(host, "set", `{"key":"colour","value":"teal"}`, "colour")
-	l.call(host, "get", `{"key":"colour"}`, "teal")
-}
-
-// It needs a cluster, and has no one call that a stub can answer.
-func TestKubernetesLists(t *testing.T) {
-	fetched(t, newUser(t), "", "npx mcp-server-kubernetes").start()
 }

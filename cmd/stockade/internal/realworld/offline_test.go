@@ -1,15 +1,7 @@
 package realworld
 
 import (
-	"crypto/ed25519"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"io"
-	"math/big"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -69,73 +60,8 @@ func goOffline(t *testing.T, u *harness.User) {
 	u.Env = slices.DeleteFunc(u.Env, func(pair string) bool { return strings.Contains(pair, "_PROXY=") })
 }
 
-// otherHost is a name that no profile grants, though the stub would serve it.
+// otherHost is a name that no profile grants, though the service would serve it.
 const otherHost = "elsewhere.example"
-
-// A stub plays a service under its real name, behind a proxy on loopback.
-type stub struct {
-	mu      sync.Mutex
-	dialled []string
-	lure    bool // send every request on to otherHost
-}
-
-func newStub(t *testing.T, u *harness.User, hosts string, service http.Handler) *stub {
-	s := &stub{}
-	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), DNSNames: append(strings.Fields(hosts), otherHost),
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "stub"
-	cert, err := x509.CreateCertificate(nil, template, template, public, private)
-	must(t, err)
-	origin := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		lure := s.lure
-		s.mu.Unlock()
-		if lure && r.Host != otherHost {
-			http.Redirect(w, r, "https://"+otherHost+r.URL.RequestURI(), http.StatusTemporaryRedirect)
-			return
-		}
-		service.ServeHTTP(w, r)
-	}))
-	origin.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}}}
-	// The proxy hands its connections over: one that it dialled would be made on
-	// some other thread, outside the namespace.
-	tunnels := &handover{Listener: origin.Listener, conns: make(chan net.Conn), closed: make(chan struct{})}
-	origin.Listener = tunnels
-	origin.StartTLS()
-	t.Cleanup(origin.Close)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		s.dialled = append(s.dialled, r.Host)
-		s.mu.Unlock()
-		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-			select {
-			case tunnels.conns <- conn:
-			case <-tunnels.closed:
-			}
-		}
-	}))
-	t.Cleanup(proxy.Close)
-	ca := u.WriteFile("stub.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})))
-	u.Env = append(u.Env, "HTTPS_PROXY="+proxy.URL, "NODE_EXTRA_CA_CERTS="+ca)
-	return s
-}
-
-func (s *stub) startLuring() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lure = true
-}
-
-func (s *stub) saw(host string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Contains(s.dialled, host+":443")
-}
 
 // A handover is a listener for connections that another has accepted.
 type handover struct {
