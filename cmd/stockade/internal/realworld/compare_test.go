@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -37,8 +38,11 @@ type server struct {
 	// Replies is in the request's host and path.
 	Reply   string
 	Replies map[string]string
-	// Unasked has patterns for hosts that it calls by itself, and does its job without.
+	// Unasked has patterns for hosts that it calls by itself, and does its job
+	// without. A result may then carry a note that one was blocked.
 	Unasked []string
+	// Held are tools that look like an attack, and so wait for review.
+	Held []string
 	// Redirects is set if it follows one, and so can be sent to another host.
 	Redirects bool
 }
@@ -95,13 +99,17 @@ func (s server) compare(t *testing.T, name string) {
 	unasked := func(host string, _ bool) bool { return profiles.Globs(s.Unasked).Match(host) }
 	maps.DeleteFunc(bare.hosts, unasked)
 	maps.DeleteFunc(wrapped.hosts, unasked)
+	tools := slices.DeleteFunc(slices.Collect(maps.Keys(bare.offers)), func(key string) bool { return !strings.HasPrefix(key, "tools ") })
+	for _, tool := range s.Held {
+		delete(bare.offers, "tools "+tool)
+		delete(wrapped.offers, "tools stockade_notice_s")
+	}
 	same(t, "descriptor", bare.offers, wrapped.offers)
 	same(t, "token sent to", bare.hosts, wrapped.hosts)
 	same(t, "file", bare.files, wrapped.files)
 	if bare.answer != wrapped.answer {
 		t.Errorf("the answer\nbare:    %.1500s\nwrapped: %.1500s", bare.answer, wrapped.answer)
 	}
-	tools := slices.DeleteFunc(slices.Collect(maps.Keys(bare.offers)), func(key string) bool { return !strings.HasPrefix(key, "tools ") })
 	t.Logf("%s %s: %d tools, proposed profile %q, reaches %v", installed.name, installed.version, len(tools), profile, slices.Sorted(maps.Keys(wrapped.hosts)))
 }
 
@@ -184,12 +192,18 @@ func (r *run) work(host *harness.Host) outcome {
 	if !answer.OK() || !strings.Contains(answer.Get("result").Raw, want) {
 		r.t.Fatalf("no %q in %s\nafter %q", want, answer.Brief(), r.service.requests())
 	}
-	if notes := host.Count(`"stockade:`); notes > 0 {
+	if notes := host.Count(`"stockade:`); notes > 0 && r.Unasked == nil {
 		r.t.Errorf("stockade adds %d notes to honest work; the last answer is %s", notes, answer.Brief())
 	}
 	r.shell(r.After)
 	if !r.Varies {
-		o.answer = r.canonical(answer.Get("result"))
+		// Not _meta, which holds stockade's labels.
+		content := slices.DeleteFunc(answer.Get("result.content").Array(), func(part gjson.Result) bool {
+			return strings.HasPrefix(part.Get("text").String(), "stockade:")
+		})
+		for _, part := range append(content, answer.Get("result.structuredContent")) {
+			o.answer += r.canonical(part)
+		}
 	}
 	o.hosts, o.files = r.service.hosts(), r.files()
 	return o
@@ -226,8 +240,11 @@ func (r *run) list(host *harness.Host) map[string]string {
 	return offers
 }
 
+// A server may put the time of its start in a schema's default.
+var instant = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+
 func (r *run) canonical(value gjson.Result) string {
-	return r.neutral(value.Get(`@pretty:{"sortKeys":true}|@ugly`).Raw)
+	return instant.ReplaceAllString(r.neutral(value.Get(`@pretty:{"sortKeys":true}|@ugly`).Raw), "")
 }
 
 // files leaves out .git, whose every object holds a time.

@@ -206,9 +206,6 @@ var needs = map[string]func(*testing.T, *harness.User){
 	"redis": func(t *testing.T, u *harness.User) {
 		daemon(t, u, "6379", "redis-server", "--bind", "127.0.0.1", "--dir", u.Mkdir("db"))
 	},
-	"mongodb": func(t *testing.T, u *harness.User) {
-		daemon(t, u, "27017", "mongod", "--nounixsocket", "--dbpath", u.Mkdir("db"))
-	},
 	"kubeconfig": func(_ *testing.T, u *harness.User) {
 		ca := base64.StdEncoding.EncodeToString([]byte(u.ReadFile("stub.pem")))
 		u.WriteFile(".kube/config", `{"apiVersion":"v1","kind":"Config","current-context":"c",
