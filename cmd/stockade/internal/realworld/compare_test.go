@@ -240,11 +240,12 @@ func (r *run) list(host *harness.Host) map[string]string {
 	return offers
 }
 
-// A server may put the time of its start in a schema's default.
-var instant = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+// A server may put the time of its start in a schema's default, and stockade
+// drops the icons that a host would have to download.
+var uncompared = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"icons":\[[^]]*\],?`)
 
 func (r *run) canonical(value gjson.Result) string {
-	return instant.ReplaceAllString(r.neutral(value.Get(`@pretty:{"sortKeys":true}|@ugly`).Raw), "")
+	return uncompared.ReplaceAllString(r.neutral(value.Get(`@pretty:{"sortKeys":true}|@ugly`).Raw), "")
 }
 
 // files leaves out .git, whose every object holds a time.
