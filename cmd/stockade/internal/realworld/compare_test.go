@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
@@ -79,7 +80,12 @@ func (s server) compare(t *testing.T, name string) {
 	ok := t.Run("bare", func(t *testing.T) {
 		r := s.prepare(t, name)
 		r.service.answerAllNames(t, r.User)
-		bare = r.work(r.Attach(installed.bare(t, r.User, r.argv)))
+		cmd := installed.bare(t, r.User, r.argv)
+		cmd.SysProcAttr.Setpgid = true
+		host := r.Attach(cmd)
+		// Some servers outlive their stdin.
+		t.Cleanup(func() { _ = syscall.Kill(-host.Process.Pid, syscall.SIGKILL) })
+		bare = r.work(host)
 	}) && t.Run("wrapped", func(t *testing.T) {
 		r := s.prepare(t, name)
 		r.service.proxy(t, r.User)
