@@ -63,3 +63,17 @@ func TestMemoryOutlivesARestart(t *testing.T) {
 		t.Error("the graph is not where MEMORY_FILE_PATH says")
 	}
 }
+
+// Its schemas hold the time of its start, so no pin fits the next one.
+func TestCurrentsNeedsAutoApproval(t *testing.T) {
+	u := serverUser(t, "currents")
+	u.Env = append(u.Env, "CURRENTS_API_KEY="+token)
+	l := fetched(t, u, "npx -y @currents/mcp")
+	l.start("--profile", "currents").Close()
+	again := l.Start(slices.Concat([]string{"run", "--name", "s", "--profile", "currents", "--"}, l.argv)...).Open(harness.Legacy, `{}`)
+	if tools := again.Tools(); !slices.Contains(tools, "stockade_notice_s") {
+		t.Errorf("nothing is held at the second start, so docs/servers.md is out of date: %v", tools)
+	}
+	again.Close()
+	l.start("--profile", "currents", "--auto-approve", "all")
+}
