@@ -67,4 +67,5 @@ func showGrants(t *terminal, report sandbox.Report, settings supervisor.Settings
 	row("writes", writes)
 	row("network", []string{cmp.Or(strings.Join(values("net"), ", "), "none")})
 	row("variables", values("env"))
+	showUnproven(t, settings)
 }
