@@ -42,6 +42,8 @@ type server struct {
 	// Unasked has patterns for hosts that it calls by itself, and does its job
 	// without. A result may then carry a note that one was blocked.
 	Unasked []string
+	// DescribesMachine is set if its descriptors tell what it finds around it, so that only their names can agree.
+	DescribesMachine bool `toml:"describes_machine"`
 	// Held are tools that look like an attack, and so wait for review.
 	Held []string
 	// Redirects is set if it follows one, and so can be sent to another host.
@@ -234,7 +236,10 @@ func (r *run) list(host *harness.Host) map[string]string {
 		for params := `{}`; opening.Get("result.capabilities." + capability).Exists(); {
 			page := host.Request(method, params)
 			for _, item := range page.Get("result." + kind).Array() {
-				offers[r.neutral(kind+" "+item.Get("name").String()+item.Get("uri").String())] = r.canonical(item)
+				key := r.neutral(kind + " " + item.Get("name").String() + item.Get("uri").String())
+				if offers[key] = ""; !r.DescribesMachine {
+					offers[key] = r.canonical(item)
+				}
 			}
 			cursor := page.Get("result.nextCursor").String()
 			if cursor == "" {
@@ -254,14 +259,14 @@ func (r *run) canonical(value gjson.Result) string {
 	return uncompared.ReplaceAllString(r.neutral(value.Get(`@pretty:{"sortKeys":true}|@ugly`).Raw), "")
 }
 
-// files leaves out .git, whose every object holds a time.
+// files leaves out .git and caches, where names are digests of times and paths.
 func (r *run) files() map[string]string {
 	files := map[string]string{}
 	must(r.t, filepath.WalkDir(r.Dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == ".git":
+		case entry.Name() == ".git" || entry.IsDir() && entry.Name() == "cache":
 			return fs.SkipDir
 		case entry.Type().IsRegular() && r.Varies:
 			files[strings.Map(withoutDigits, r.neutral(path))] = ""
