@@ -1,6 +1,7 @@
 package interpose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -85,7 +86,7 @@ func scanData(c *msgContext, r *request, m *wire.Message) error {
 		verdict, message = Changed, message+" Its tag characters were removed."
 	}
 	c.log.request(r, verdict, "result_suspect", message)
-	return expose(c, []Label{Untrusted})
+	return expose(c, cmp.Or(r.call.resource, r.task.Resource), []Label{Untrusted})
 }
 
 // untag parses its work again, since a key that loses a character may turn into

@@ -112,7 +112,7 @@ func screenError(c *msgContext, r *request, m *wire.Message) error {
 	}
 	// The errors that hosts show the model, and those that pass for a refusal of ours.
 	if r.usesContent || r.task.id != "" || m.Code() == wire.CodeRefused {
-		return exposeFrom(c, cmp.Or(r.call.resource, r.task.Resource), slices.Concat(r.call.labels, r.task.Labels, decide.Labels(&c.Settings, "")))
+		return expose(c, cmp.Or(r.call.resource, r.task.Resource), slices.Concat(r.call.labels, r.task.Labels, decide.Labels(&c.Settings, "")))
 	}
 	return nil
 }

@@ -11,13 +11,11 @@ import (
 	"stockade/interpose/internal/wire"
 )
 
-// expose is exposeFrom for output that could come from any of the server's resources.
-func expose(c *msgContext, labels []Label) error { return exposeFrom(c, "", labels) }
-
-// exposeFrom records, before the model can read it, that output with these labels
-// is on its way. Each record is good for a tenth of a window more than it must
+// expose records, before the model can read it, that output with these labels
+// is on its way, from a resource or, for "", from any.
+// Each record is good for a tenth of a window more than it must
 // be, so that a run of calls costs one write.
-func exposeFrom(c *msgContext, resource string, labels []Label) error {
+func expose(c *msgContext, resource string, labels []Label) error {
 	resource = cmp.Or(resource, decide.Resource(&c.Settings, "", nil))
 	window := c.Settings.TaintWindow
 	for _, label := range labels {
@@ -51,7 +49,7 @@ func release(c *msgContext, body *raw.Object, resource string, labels []Label) e
 	if slices.Contains(labels, Untrusted) {
 		body.Put(raw.String("untrusted_external"), "_meta", "stockade/taint")
 	}
-	return exposeFrom(c, resource, labels)
+	return expose(c, resource, labels)
 }
 
 // speaks reports whether a question or a new task also holds something that a
@@ -73,5 +71,5 @@ func releaseStatusFrom(c *msgContext, task raw.Object, resource string, labels [
 	if task.Get("statusMessage").Text() == "" {
 		return nil
 	}
-	return exposeFrom(c, resource, labels)
+	return expose(c, resource, labels)
 }

@@ -171,7 +171,7 @@ func screenTaskBody(c *msgContext, r *request, ref taskRef, body *raw.Object) er
 		return err
 	}
 	if body.Get("error").Given() {
-		if err := exposeFrom(c, ref.Resource, slices.Concat(ref.Labels, decide.Labels(&c.Settings, ""))); err != nil {
+		if err := expose(c, ref.Resource, slices.Concat(ref.Labels, decide.Labels(&c.Settings, ""))); err != nil {
 			return err
 		}
 	}

@@ -65,7 +65,7 @@ func TestEveryBuiltinProfile(t *testing.T) {
 		}
 		// A profile may widen the sandbox for its server, but weakens no guard.
 		for setting := range p.layer.Set {
-			if !slices.Contains([]string{"net", "env", "own", "keeps-state", "untrusted", "sensitive", "consequential"}, setting) &&
+			if !slices.Contains([]string{"net", "env", "own", "keeps-state", "untrusted", "sensitive", "consequential", "resource-arg", "cross-resource"}, setting) &&
 				(setting != "install-scripts" || len(p.server.Packages) > 0) {
 				t.Errorf("%s sets %s", name, setting)
 			}

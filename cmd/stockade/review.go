@@ -171,8 +171,8 @@ func askCall(t *terminal, store *supervisor.Store, server string, item superviso
 	choices := []string{"no", "call", "dismiss"}
 	if call := item.Call; len(call.Sources) > 0 {
 		choices = []string{"no", "call", "window", "always", "dismiss"}
-		t.say("  ", "Allow this call only, or anything from %s to %s: for a window of %.0f minutes, or always.",
-			strings.Join(call.Sources, ", "), server, call.Window.Minutes())
+		t.say("  ", "Allow this call only, or anything from %s to %s: for a window of %.0f minutes, or always. A window covers local data too.",
+			strings.Join(call.Sources, ", "), interpose.SourceName(server, call.Resource), call.Window.Minutes())
 	}
 	items := []supervisor.Item{item}
 	switch answer := t.ask("  Allow it?", choices...); answer {

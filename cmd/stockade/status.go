@@ -128,6 +128,9 @@ func showServer(t *terminal, st supervisor.Status) {
 		if !c.Until.IsZero() {
 			span = "until " + c.Until.Local().Format("15:04")
 		}
+		if c.Resource != "" {
+			span += ", in " + c.Resource
+		}
 		t.field("  allowed", labelColumns, sprintf("to act on what %s gave the model, %s", c.Source, span))
 	}
 	for _, b := range st.Blocked {
