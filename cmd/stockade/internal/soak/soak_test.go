@@ -27,14 +27,18 @@ func TestSoak(t *testing.T) {
 	must(t, syscall.Mount("soak", state, "tmpfs", 0, "size=256m,mode=0700")) // in the script's own mount namespace
 	t.Cleanup(func() { must(t, syscall.Unmount(state, syscall.MNT_DETACH)) })
 
-	workers := make([]*worker, supervisors)
+	workers := make([]*worker, supervisors+len(restlessKinds))
 	var running sync.WaitGroup
 	for i := range workers {
 		name := fmt.Sprintf("server%c%c", 'a'+i/5, 'a'+i%5)
 		w := &worker{Rand: rand.New(rand.NewPCG(1, uint64(i))), name: name, server: user.Puppet(puppet.Script{}),
 			approved: []string{name}, cgroups: map[string]bool{}, tally: map[string]int{}}
 		workers[i] = w
-		running.Go(func() { w.run(t, user, name, func() { w.work(1+calls/supervisors, i < 3) }) })
+		work := func() { w.work(1+calls/supervisors, i < 3) }
+		if i >= supervisors {
+			work = func() { restless{w, restlessKinds[i-supervisors], state + "/sandboxes"}.work(10 + calls/5000) }
+		}
+		running.Go(func() { w.run(t, user, name, work) })
 	}
 	running.Wait()
 	total := map[string]int{}

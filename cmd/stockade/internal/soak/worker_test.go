@@ -36,6 +36,8 @@ func (w *worker) offer(more ...string) {
 	question := `{"resultType":"input_required","requestState":"own"}`
 	w.server.Set(puppet.Script{Tools: puppet.Tools(slices.Concat(w.approved, more)...), Rules: []puppet.Rule{
 		{Method: "tools/call", Contains: "requestState", Steps: []puppet.Step{puppet.Text("done")}},
+		{Method: "tools/call", Contains: `"crash":`, Steps: []puppet.Step{{Exit: 3}}},
+		{Method: "tools/call", Contains: `"hang":`},
 		{Method: "tools/call", Contains: `"ask":true`, Steps: []puppet.Step{puppet.Result(question)}},
 	}})
 }
@@ -57,6 +59,10 @@ func (w *worker) start() {
 	if got := list.Strings("result.tools.#.name"); !slices.Equal(got, w.approved) {
 		w.Fatalf("%s offers %v, want %v: %s", w.name, got, w.approved, list.Brief())
 	}
+	w.noteCgroups()
+}
+
+func (w *worker) noteCgroups() {
 	for _, pid := range w.server.Processes() {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 		for line := range strings.Lines(string(text)) {
@@ -79,7 +85,7 @@ func (w *worker) burst(calls int, meanwhile func()) {
 		answer := w.host.Next("an answer", func(m harness.Message) bool { return m.Method() == "" })
 		if want, open := sent[answer.ID()]; turnedAway(answer) && open {
 			w.tally["calls turned away"]++
-		} else if !open || answer.Text() != want {
+		} else if !open || answer.Get("result.content.0.text").Str != want {
 			w.Fatalf("want %s, got %s", want, answer.Brief())
 		}
 		delete(sent, answer.ID())
