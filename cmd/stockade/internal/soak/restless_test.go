@@ -26,11 +26,11 @@ type restless struct {
 }
 
 func (r restless) open() (host *harness.Host) {
-	settings := []string{"--name", r.name, "--restart"}
+	settings := []string{"--restart"}
 	if r.lazy {
-		settings = []string{"--name", r.name, "--start=lazy", "--idle-stop=1s"}
+		settings = []string{"--start=lazy", "--idle-stop=1s"}
 	}
-	host = r.user.Start(r.server.Run(settings...)...)
+	host = r.supervise(settings...)
 	if r.revision == harness.Modern {
 		return host.Open(r.revision, `{}`)
 	}

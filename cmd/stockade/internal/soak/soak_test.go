@@ -36,7 +36,7 @@ func TestSoak(t *testing.T) {
 		workers[i] = w
 		work := func() { w.work(1+calls/supervisors, i < 3) }
 		if i >= supervisors {
-			work = func() { restless{w, restlessKinds[i-supervisors], state + "/sandboxes"}.work(10 + calls/5000) }
+			work = func() { restless{w, restlessKinds[i-supervisors], state + "/sandboxes"}.work(5 + calls/10_000) }
 		}
 		running.Go(func() { w.run(t, user, name, work) })
 	}

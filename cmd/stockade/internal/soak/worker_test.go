@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,9 +43,14 @@ func (w *worker) offer(more ...string) {
 	}})
 }
 
-func (w *worker) launch() {
-	w.host = w.user.Start(w.server.Run("--name", w.name)...).Open(harness.Modern, `{}`)
+// supervise starts a supervisor that may last as long as the soak, where the
+// harness would end it after a few minutes.
+func (w *worker) supervise(settings ...string) *harness.Host {
+	like := w.user.Command(harness.Binary(w), w.server.Run(append(settings, "--name", w.name)...)...)
+	return w.user.Attach(&exec.Cmd{Path: like.Path, Args: like.Args, Dir: like.Dir, Env: like.Env, SysProcAttr: like.SysProcAttr, WaitDelay: like.WaitDelay})
 }
+
+func (w *worker) launch() { w.host = w.supervise().Open(harness.Modern, `{}`) }
 
 // start launches a supervisor, and sees that no approval has been lost.
 func (w *worker) start() {
