@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"context"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -97,19 +98,23 @@ func (a Account) trustedGit(path string, writable []string) string {
 }
 
 // identityIn asks git, since it alone reads includes as git does. Reading its
-// settings runs nothing that they name.
+// settings runs nothing that they name. A repository with includes of its own gets
+// none: by conditions on them, a server could spell out a hidden file's URLs.
 func (r *resolver) identityIn(ctx context.Context, git, repository string) Variables {
-	cmd := exec.CommandContext(ctx, git, "-C", repository, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`)
+	cmd := exec.CommandContext(ctx, git, "-C", repository, "config", "--null", "--show-scope", "--get-regexp", `^(user|author|committer)\.(name|email)$|^include`)
 	cmd.Env = []string{"HOME=" + r.Account.Home}
 	for name, value := range r.Host {
 		if name == "XDG_CONFIG_HOME" || strings.HasPrefix(name, "GIT_CONFIG_") {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	output, _ := cmd.Output() // it fails if none is set; a commit then says so itself
 	config := map[string]string{}
-	for entry := range strings.SplitSeq(string(output), "\x00") {
-		key, value, _ := strings.Cut(entry, "\n")
+	for fields := strings.Split(shortOutput(cmd), "\x00"); len(fields) > 1; fields = fields[2:] {
+		key, value, _ := strings.Cut(fields[1], "\n")
+		if scope := fields[0]; strings.HasPrefix(key, "include") && (scope == "local" || scope == "worktree") {
+			clear(config)
+			break
+		}
 		config[key] = value
 	}
 	const longest = 1024
@@ -123,4 +128,18 @@ func (r *resolver) identityIn(ctx context.Context, git, repository string) Varia
 		}
 	}
 	return identity
+}
+
+// shortOutput returns "" if there is none or too much. A commit then says itself what it lacks.
+func shortOutput(cmd *exec.Cmd) string {
+	const most = 64 << 10
+	stdout, err := cmd.StdoutPipe()
+	if err != nil || cmd.Start() != nil {
+		return ""
+	}
+	output, _ := io.ReadAll(io.LimitReader(stdout, most))
+	if _ = stdout.Close(); cmd.Wait() != nil || len(output) == most {
+		return ""
+	}
+	return string(output)
 }
