@@ -18,6 +18,9 @@ import (
 
 const maxIndex, maxProtected = 16 << 20, 256 << 10
 
+// A server can make protected files for its next start, and each is sought in the whole index.
+const maxSought, maxSoughtInFolder = 128, 32
+
 // A workTree has protected files that git tracks.
 type workTree struct {
 	index string
@@ -26,8 +29,9 @@ type workTree struct {
 }
 
 func (c *Checker) findWorkTrees() (trees []*workTree) {
+	room := maxSought
 	for _, m := range c.protected {
-		if strings.Contains(m.Path+"/", "/.git/") {
+		if room == 0 || strings.Contains(m.Path+"/", "/.git/") {
 			continue
 		}
 		index := c.indexAbove(m.Path)
@@ -37,6 +41,8 @@ func (c *Checker) findWorkTrees() (trees []*workTree) {
 		}
 		trees[i].files[m.Path] = nil
 		entries, _ := os.ReadDir(m.Path) // none, if it is a file
+		entries = entries[:min(len(entries), maxSoughtInFolder, room-1)]
+		room -= 1 + len(entries)
 		for _, e := range entries {
 			trees[i].files[filepath.Join(m.Path, e.Name())] = nil
 		}

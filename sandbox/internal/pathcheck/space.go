@@ -22,6 +22,7 @@ const (
 	// inotify would take one of the few instances that the IDE needs too.
 	maxWatched = 64
 	maxListed  = 4096
+	maxNames   = 256 << 10 // bytes of paths in one scan
 	// tick is the most by which a file's times lag behind the clock.
 	tick = 10 * time.Millisecond
 )
@@ -101,6 +102,7 @@ func (s *space) forgetListing() {
 func (s *space) scan() (written bool) {
 	before, began := s.watched, time.Now()
 	s.watched, s.settled, s.cut = nil, true, false
+	room := maxNames
 	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
 		if s.cut = len(s.watched) == maxWatched; s.cut {
 			break
@@ -110,19 +112,22 @@ func (s *space) scan() (written bool) {
 		s.watched = append(s.watched, e)
 		s.settled = s.settled && began.Sub(time.Unix(st.Mtim.Unix())).Abs() > tick
 		if st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			queue = append(queue, s.list(e.name)...)
+			queue = append(queue, s.list(e.name, &room)...)
 		} else if !slices.Contains(before, e) && (e.size > 0 || s.mount.Path != s.layout.Home()) { // in HOME, an empty one is another copy's mount point
 			written, s.last = true, e.name
 		}
 	}
-	if s.cut && !written && !slices.Equal(before, s.watched) {
+	if s.cut = s.cut || room < 0; s.cut && !written && !slices.Equal(before, s.watched) {
 		written, s.last = true, "."
 	}
 	return written
 }
 
-// list returns the files and folders in dir that may be the user's work.
-func (s *space) list(dir string) (names []string) {
+// list returns the files and folders in dir that may be the user's work, while there is room.
+func (s *space) list(dir string, room *int) (names []string) {
+	if *room < 0 {
+		return nil
+	}
 	f, err := s.root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOATIME, 0)
 	if err != nil {
 		return nil
@@ -130,6 +135,9 @@ func (s *space) list(dir string) (names []string) {
 	defer f.Close()
 	entries, _ := f.ReadDir(maxListed) // the server may be removing it
 	for _, e := range entries {
+		if *room -= len(dir) + len(e.Name()); *room < 0 {
+			break
+		}
 		if name := filepath.Join(dir, e.Name()); e.Type()&^fs.ModeDir == 0 && !s.isOwn(name) && !s.layout.IsMounted(filepath.Join(s.mount.Path, name)) {
 			names = append(names, name)
 		}
