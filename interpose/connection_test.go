@@ -27,12 +27,15 @@ func (u *restarting) Start(context.Context) (Server, error) {
 	return far, nil
 }
 
-func startRestarting(t *testing.T) (*rig, *restarting) {
+func startRestarting(t *testing.T, changes ...func(*Options)) (*rig, *restarting) {
 	t.Parallel()
 	u := &restarting{t: t, fake: listing(echo + "," + other), started: make(chan *end, 8)}
 	r := &rig{T: t, fake: u.fake, ledger: enrolled(t, u.fake), done: make(chan struct{})}
 	options := setup{ledger: r.ledger}.build(t, func(Event) {})
 	options.Restart = true
+	for _, change := range changes {
+		change(&options)
+	}
 	var host duplex
 	r.host, host = newEnd(t, nil)
 	go func() {

@@ -29,7 +29,7 @@ func awaitLink(c *msgContext, r *request) error {
 }
 
 func awaitHandshake(c *msgContext, most time.Duration) error {
-	if !c.link.handshake.busy() {
+	if !c.link.handshake.busy() || c.from == wire.Server && c.conn.dead != nil { // whose end the next start waits for
 		return nil
 	}
 	if err := c.inOrder(&c.link.handshake, most, func(context.Context) error { return nil }); err != nil {

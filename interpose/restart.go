@@ -37,6 +37,7 @@ func (s *session) obeyRestarts(orders <-chan chan<- error) {
 
 // restart leaves the server as it is if its new settings cannot be used.
 func restart(c *msgContext) error {
+	before := c.session.Options
 	next, err := reload(c)
 	if err != nil {
 		return err
@@ -48,6 +49,11 @@ func restart(c *msgContext) error {
 		c.wait(func() { time.Sleep(tick / 10) })
 	}
 	return c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
+		if c.session.Options != before { // it has woken meanwhile, and only the latest reload holds
+			if next, err = reload(c); err != nil {
+				return err
+			}
+		}
 		wasAsleep := c.current.asleep
 		retire(c, c.current, errRestarted)
 		adopt(c, next)
@@ -125,6 +131,9 @@ func wake(ctx context.Context, c *msgContext) error {
 // reconnect starts the server, and tells it what the host told the last one.
 // Its catalog is empty, so each descriptor is listed and checked afresh.
 func reconnect(ctx context.Context, c *msgContext) error {
+	if c.link.era == legacy && c.link.revision != "" && !c.link.accepts(c.link.revision) {
+		return wire.Refuse("unsupported_version", "The server's settings no longer accept this connection's revision of the protocol. Ask the user to reconnect it.").WithCode(wire.CodeRefused)
+	}
 	server, err := waitFor(c, c.start)
 	if err != nil {
 		return startFailure(err).withCode(wire.CodeRefused)
