@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -183,6 +185,8 @@ func (l *launch) failed(err error) interpose.Refusal {
 		refusal.Reason, cause = "fetch_failed", "its package could not be fetched: "+failure.Cause+"; ask the user to run `stockade inspect "+l.name+"` in a terminal to see why"
 	} else if l.quotesServer(err) {
 		cause = "one of its files names a path that is missing or not granted; ask the user to run `stockade log` in a terminal"
+	} else if l.quotesWritable(err) {
+		cause = "the sandbox cannot be set up, because of a path in a folder that it may write to; ask the user to run `stockade status " + l.name + "` in a terminal"
 	}
 	refusal.Message = "Could not start " + cmp.Or(l.name, "this server") + ": " + cause
 	return refusal
@@ -199,6 +203,16 @@ func (l *launch) quotesServer(err error) bool {
 	_, planted := errors.AsType[*program.PlantedError](err)
 	_, unreadable := errors.AsType[*target.UnreadableError](err)
 	return planted || unreadable && !errors.Is(err, trees.ErrAltered)
+}
+
+// quotesWritable reports whether the sandbox's error names a path that a server may have chosen.
+func (l *launch) quotesWritable(err error) bool {
+	text := strings.Replace(err.Error(), l.plan.Path+": ", "", 1)
+	return slices.ContainsFunc(l.plan.Write, func(grant string) bool {
+		folder := strings.TrimSuffix(filepath.Base(files.Real(grant)), "/") + "/"
+		quoted := strconv.Quote(folder)
+		return strings.Contains(text, folder) || strings.Contains(text, quoted[1:len(quoted)-1])
+	})
 }
 
 func (l *launch) close() {

@@ -3,6 +3,9 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,12 +27,9 @@ type Restart struct {
 // Restart restarts a server in every supervisor that has it, with its settings
 // read again, and waits for them until ctx ends. Their hosts stay connected.
 func (s *Store) Restart(ctx context.Context, name string) ([]Restart, error) {
-	if err := s.mustKnow(name); err != nil {
-		return nil, err
-	}
 	outcomes := []Restart{}
-	if len(s.launches.Running(name)) == 0 {
-		return outcomes, nil
+	if len(s.launches.Running(name)) == 0 { // or it may have been forgotten while it runs
+		return outcomes, s.mustKnow(name)
 	}
 	order, err := s.launches.NewOrder(name)
 	if err != nil {
@@ -55,6 +55,30 @@ func (s *Store) Restart(ctx context.Context, name string) ([]Restart, error) {
 	return outcomes, s.record(name, audit.Record{Event: audit.Restart, Reason: "person"})
 }
 
+// succeed carries over from the last launch what a server must not shed by
+// crashing: its share of the log and, until a person restarts it, a forget.
+func (l *launch) succeed(last *launch, ordered bool) error {
+	if l.name != last.name {
+		return fmt.Errorf("its line now leads to a program called %s: restart it in its host", l.name)
+	}
+	last.journal.mu.Lock()
+	share, reserves := last.journal.share, maps.Clone(last.journal.reserves)
+	last.journal.mu.Unlock()
+	l.journal.share, l.journal.reserves = share, reserves
+	if ordered {
+		return nil
+	}
+	l.ledger.Succeed(last.ledger)
+	if l.programChanged || !last.programChanged && l.target.Program.Identity == last.target.Program.Identity {
+		return nil
+	}
+	entry, err := l.store.ledger.Entry(l.name)
+	if err == nil && entry.Program == "" { // nobody has adopted it, yet it would get the HOME and the stored grants
+		err = errors.New("it is another program than the one that was forgotten: ask the user to restart it")
+	}
+	return err
+}
+
 // follow passes on the orders to restart. It also ends the session once the state
 // folder is swapped: the server's HOME stays in the old one, and so does the
 // mount that hides the state from a wide grant.
@@ -71,7 +95,7 @@ func (r *runner) follow(ctx context.Context, name, last string, orders chan<- ch
 		if order == last {
 			continue
 		}
-		r.update(func() { r.failures, r.opened = 0, time.Time{} })
+		r.update(func() { r.failures, r.opened, r.ordered = 0, time.Time{}, true })
 		select {
 		case orders <- done:
 		case <-ctx.Done():
@@ -79,7 +103,7 @@ func (r *runner) follow(ctx context.Context, name, last string, orders chan<- ch
 		}
 		err := <-done
 		r.update(func() {
-			if last, r.life.Order, r.life.Refused = order, order, ""; err != nil {
+			if last, r.ordered, r.life.Order, r.life.Refused = order, false, order, ""; err != nil {
 				r.life.Refused = err.Error()
 			} else if r.life.State == launches.Failed && r.current.Load() == nil {
 				r.life.State, r.problem = launches.Sleeping, ""

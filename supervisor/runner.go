@@ -45,6 +45,7 @@ type runner struct {
 	closers   []func()      // of the launches, oldest first
 	starts    int
 	failures  int
+	ordered   bool // a person has asked for the next launch
 	status    int  // of the latest server
 	signalled bool // we had to end it
 	report    *sandbox.Report
@@ -159,14 +160,15 @@ func (r *runner) closeLaunches(keep int) {
 // the floor and the program's files again: hours may have passed.
 func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 	r.mu.Lock()
-	name, fresh, hopeless := r.launch.name, time.Since(r.opened) < time.Second, r.failures >= maxFailures
+	last, ordered := r.launch, r.ordered
+	fresh, hopeless := time.Since(r.opened) < time.Second, r.failures >= maxFailures
 	r.mu.Unlock()
 	if fresh || hopeless {
 		return nil, nil
 	}
 	l, err := r.prepare(ctx)
-	if err == nil && l.name != name {
-		err = fmt.Errorf("its line now leads to a program called %s: restart it in its host", l.name)
+	if err == nil {
+		err = l.succeed(last, ordered)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -241,7 +243,7 @@ func (r *runner) seeToEnd(srv *server, ended chan struct{}) {
 	case <-srv.read:
 	case <-r.session.Done():
 	}
-	asked := srv.Closed()
+	asked := srv.Closed() && !srv.quit.Load()
 	exit := srv.end()
 	r.current.Store(nil)
 	problem := srv.launch.stopped(srv, exit)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stockade/interpose"
@@ -21,6 +22,7 @@ type server struct {
 	lastNotes func() []string // once it has ended
 	// read is closed when the filter has read all of its output.
 	read chan struct{}
+	quit atomic.Bool // it closed its stdin or stdout before we began to stop it
 }
 
 // start runs the copy that a host or a person talks to. Call its end when done with it.
@@ -43,9 +45,20 @@ func (l *launch) startCopy(ctx context.Context) (s *server, err error) {
 	return s, err
 }
 
+func (s *server) Write(b []byte) (int, error) {
+	n, err := s.Process.Write(b)
+	if err != nil && !s.Closed() {
+		s.quit.Store(true)
+	}
+	return n, err
+}
+
 // Ended implements [interpose.Server].
 func (s *server) Ended() interpose.Refusal {
 	defer close(s.read)
+	if !s.Closed() {
+		s.quit.Store(true)
+	}
 	name := s.launch.name
 	if !s.EndsWithin(time.Second) {
 		_ = s.Close()

@@ -132,6 +132,9 @@ func (s *Server) Standing() (st interpose.Standing, err error) {
 	return st, nil
 }
 
+// Succeed keeps a forget from taking effect at a start that no person asked for.
+func (s *Server) Succeed(last *Server) { s.lastPins.Store(last.lastPins.Load()) }
+
 // Enrol implements [interpose.Ledger].
 func (s *Server) Enrol(approved, held []interpose.Descriptor) error {
 	_, err := s.EnrolFirst(approved, held)
