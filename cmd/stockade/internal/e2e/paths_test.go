@@ -132,7 +132,7 @@ func TestWorkThatIsNotSavedIsSaidAndItsGrantWorks(t *testing.T) {
 
 		wantEqual(t, d.offered("not_saved"), "stockade grant demo --write "+d.project)
 		wantContains(t, d.MustRun("status").Stdout, "demo needs you", "not saved", "stockade grant demo --write")
-		wantContains(t, d.OnTerminal("y\n", "review"), "Granted")
+		wantContains(t, d.OnTerminal("y\nn\n", "review"), "Granted")
 		d.start()
 		wantEqual(t, d.call("job", `echo plan > "$1"`, "path", plan), "")
 		wantEqual(t, d.ReadFile(plan), "plan\n")
