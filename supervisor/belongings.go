@@ -27,6 +27,7 @@ const (
 	Backups    = "backups"
 	AuditLog   = "log"
 	Records    = "records"
+	Keystore   = "secrets" // with the items in the keyring that it names
 	Preference = "settings"
 	Foreign    = "yours" // keys, manifests, Rego, and all that stockade did not make
 )
@@ -41,6 +42,7 @@ func (s *Store) Belongings() []Belonging {
 		{s.account.State, "homes/* principals/*/*", ServerData},
 		{s.account.State, "backups", Backups},
 		{s.account.State, "audit", AuditLog},
+		{s.account.State, "keystore", Keystore},
 		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks outputs sandboxes snapshots wrapped written", Records},
 		{s.account.Config, "servers", ""},
 		{s.account.Config, "config.toml servers/*.toml", Preference},
@@ -113,6 +115,9 @@ func (s *Store) Idle() error {
 // the user has been shown. The store cannot be used afterwards.
 func (s *Store) Erase(shown []Belonging) error {
 	if err := s.Idle(); err != nil {
+		return err
+	}
+	if err := s.emptyKeyring(); err != nil {
 		return err
 	}
 	var errs []error

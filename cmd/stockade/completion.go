@@ -125,7 +125,11 @@ func offers(before []string, wantsFlag bool) (list []string) {
 	case cmd.servers:
 		return serverNames()
 	case unicode.IsLower(rune(first[0])): // words to be typed as they stand
-		return strings.Split(first, "|")
+		for _, form := range cmd.usage {
+			words, _, _ := strings.Cut(form, " ")
+			list = append(list, strings.Split(words, "|")...)
+		}
+		return list
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ func commands() []command {
 		revokeCommand,
 		restartCommand,
 		updateCommand,
+		secretCommand,
 		forgetCommand,
 		uninstallCommand,
 

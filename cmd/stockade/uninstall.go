@@ -16,7 +16,7 @@ var uninstallCommand = command{
 	name:    "uninstall",
 	usage:   []string{"[flags] [FILE...]"},
 	summary: "unwrap everything, and delete all that stockade stored",
-	about: "Unwraps every config that stockade knows, and each FILE. Then it deletes servers' own data, fetched packages, backups, pins, the log " +
+	about: "Unwraps every config that stockade knows, and each FILE. Then it deletes servers' own data, fetched packages, backups, secrets, logins, pins, the log " +
 		"and your settings. It lists all that first, and asks. Your keys, manifests and Rego stay, and so does the program. Quit your IDEs first.",
 	example: "stockade uninstall --dry-run",
 	setup: func(flags *pflag.FlagSet) func(*call) error {
@@ -87,6 +87,7 @@ func showBelongings(t *terminal, title string, all []supervisor.Belonging) {
 	for _, group := range []struct{ kind, what string }{
 		{supervisor.Packages, "fetched packages"}, {supervisor.Backups, "backups of your IDEs' configs, with any tokens in them"},
 		{supervisor.AuditLog, "the audit log"}, {supervisor.Records, "pins and other records"}, {supervisor.Preference, "your settings and grants"},
+		{supervisor.Keystore, "stored secrets and logins, also those in the keyring"},
 	} {
 		var bytes int64
 		var place string

@@ -66,6 +66,7 @@ func newUser(t testing.TB, uid int) *User {
 	u.Home = u.Mkdir(filepath.Join(top, "home"))
 	u.Dir = u.Mkdir(filepath.Join(top, "work"))
 	u.Env = []string{"HOME=" + u.Home, "PATH=" + filepath.Join(tools, "bin") + ":/usr/local/bin:/usr/bin:/bin", "USER=tester", "LANG=C.UTF-8"}
+	u.Env = append(u.Env, "DBUS_SESSION_BUS_ADDRESS=disabled:") // keeps tests out of a developer's keyring
 	return u
 }
 
