@@ -84,19 +84,6 @@ func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, aga
 	return err
 }
 
-// awaitHost waits for the host to leave, and reports false if the server ends first.
-func (s *session) awaitHost(serverEnded <-chan struct{}) bool {
-	select {
-	case <-serverEnded:
-		return false
-	case <-s.fromHost.eof:
-	case <-s.HungUp:
-	case <-s.toHost.Broken():
-	case <-s.ctx.Done():
-	}
-	return true
-}
-
 // watch tells the host of what changed in the ledger, without waiting for a call.
 func (s *session) watch() {
 	for ticks := time.Tick(tick); s.ctx.Err() == nil; {
