@@ -13,7 +13,7 @@ import (
 var mayImport = map[string][]string{
 	"cmd":        {"supervisor", "interpose", "sandbox", "profiles", "internal"},
 	"supervisor": {"interpose", "sandbox", "profiles", "internal"},
-	"interpose":  {"profiles"},
+	"interpose":  {"profiles", "internal"},
 	"sandbox":    {"profiles", "internal"},
 	"profiles":   {"internal"},
 	"internal":   {},
@@ -22,6 +22,7 @@ var mayImport = map[string][]string{
 // mustNotImport keeps each folder to its job.
 var mustNotImport = []struct{ folder, prefix, why string }{
 	{"interpose", "os/exec", "the filter starts no process"},
+	{"interpose", "stockade/internal/files", "the filter opens no file"},
 	{"interpose", "go.etcd.io/bbolt", "the supervisor owns what is stored"},
 	{"profiles", "os/exec", "profiles are data"},
 	{"cmd", "go.etcd.io/bbolt", "the supervisor owns what is stored"},

@@ -104,7 +104,7 @@ func TestShellLines(t *testing.T) {
 func TestAManagerThatAServerCouldWriteGetsNoToken(t *testing.T) {
 	r := newRig(t, token)
 	r.publish(nodePackage("demo", "1.0.0", ""))
-	bin := r.writeFiles("tools", files{"bun": "#!/bin/sh\necho saw: $(cat $HOME/.npmrc | wc -l) lines; exit 1"})
+	bin := r.writeFiles("tools", files{"bun": "#!/bin/sh\necho saw: $(cat $HOME/.npmrc | wc -l) lines; exit 1", "bunx": "#!/bin/sh"})
 	_, stderr := r.refused(bin+"/bunx demo", "fetch_failed")
 	wantText(t, stderr, "saw: 2 lines")
 
