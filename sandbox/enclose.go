@@ -62,17 +62,25 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if e.network, err = networkConfig(plan, p); err != nil {
 		return nil, err
 	}
+	root, err := reroot(plan, e.files)
+	if err != nil {
+		return nil, err
+	}
 	mounts := e.files.Mounts()
 	config, err := container.Config(e.dir, mounts, plan.Limits.Memory)
 	if err != nil {
 		return nil, err
 	}
-	user := new(ourUser())
+	var overlay *container.Overlay
+	if root != nil {
+		overlay = container.AddImage(config, root, plan.Limits.Memory)
+	}
+	user := new(plan.user())
 	if plan.Backend == GVisor {
 		container.AllowNesting(config)
 		user = nil // runsc needs uid 0, and the init inside it becomes the user
 	}
-	if err := e.launcher.Launch(filepath.Join(e.dir, "state"), config, user); err != nil {
+	if err := e.launcher.Launch(filepath.Join(e.dir, "state"), config, user, overlay); err != nil {
 		return nil, diagnose(err, readSysctl)
 	}
 
@@ -83,8 +91,16 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 		return nil, fmt.Errorf("making mount points: %w", err)
 	}
 	e.confine = &pid1.Confinement{
-		Mounts: expect(mounts), Links: links, OpenFiles: uint64(plan.Limits.OpenFiles),
+		Links: links, OpenFiles: uint64(plan.Limits.OpenFiles),
 		Trace: plan.Trace, Publish: len(plan.Publish) > 0,
+	}
+	switch {
+	case root == nil:
+		e.confine.Mounts = expect(mounts)
+	case user == nil:
+		e.confine.Mounts = expect(append(mounts, root.Mounts(layout.ImagePath)...))
+	default:
+		e.confine.Mounts, e.confine.Links = expectInRoot(root), nil
 	}
 	return e, netns.Request(p.handover, e.network.Ports())
 }
@@ -105,7 +121,9 @@ func (e *enclosure) finish(ctx context.Context, plan *Plan, p *Process) error {
 	}
 	p.Report.add(true, "user, mount, PID, network, IPC, UTS and cgroup", LayerNamespaces)
 	p.cleanups = append(p.cleanups, watchRunLater(e.files, plan.alert))
-	p.paths = watchPaths(e.files, first.Pid, plan)
+	if plan.Image == nil { // its paths are not the user's
+		p.paths = watchPaths(e.files, first.Pid, plan)
+	}
 	return serveNetwork(e.network, p)
 }
 
@@ -132,6 +150,9 @@ func buildLayout(plan *Plan) (*layout.Layout, error) {
 		Own:      slices.DeleteFunc(own, func(dir string) bool { return dir == "" }),
 		Packages: plan.Packages, HistoryDir: plan.HistoryDir, Self: self,
 		Repository: plan.Repository, Skipped: plan.skipped,
+	}
+	if plan.Image != nil { // the paths in its variables and arguments are its own
+		request.Named, request.Create = nil, plan.Image.toCreate()
 	}
 	for _, link := range plan.Links {
 		request.Links = append(request.Links, layout.Link(link))

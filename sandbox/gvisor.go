@@ -96,7 +96,7 @@ func launchGVisor(ctx context.Context, plan *Plan, p *Process) error {
 		return nil
 	})
 	err = inner.Start(ctx, &pid1.Config{
-		Path: plan.Path, Args: plan.Args, Env: programEnv(plan), Dir: outer.files.Dir,
+		Path: plan.Path, Args: plan.Args, Env: programEnv(plan), Dir: plan.dirInside(outer.files),
 		Confine: &pid1.Confinement{Filter: filter, OpenFiles: uint64(plan.Limits.OpenFiles), Processes: uint64(plan.Limits.withInit())},
 	})
 	if _, reported := errors.AsType[*pid1.Failure](err); err != nil && !reported && ctx.Err() == nil {
@@ -147,7 +147,7 @@ func (plan *Plan) addGVisorFiles(dir string, files *layout.Layout) error {
 	if err != nil {
 		return err
 	}
-	user := ourUser()
+	user := plan.user()
 	user.SkipPids = pidsToSkip(plan.PrivateHome)
 	spec, err := json.Marshal(specs.Spec{
 		Version:  "1.0.2",
@@ -158,12 +158,12 @@ func (plan *Plan) addGVisorFiles(dir string, files *layout.Layout) error {
 			NoNewPrivileges: true,
 			Capabilities:    &specs.LinuxCapabilities{Bounding: container.MapRoot, Permitted: container.MapRoot, Effective: container.MapRoot},
 		},
-		Mounts: []specs.Mount{
+		Mounts: append([]specs.Mount{
 			{Destination: "/proc", Type: "proc"},
 			{Destination: "/dev/shm", Type: "tmpfs"},
 			// Over an empty /tmp runsc would put its own, which cannot be seen from outside.
 			{Destination: "/tmp", Type: "bind", Source: "/tmp", Options: []string{"rbind"}},
-		},
+		}, plan.Image.gVisorMounts()...),
 	})
 	path := filepath.Join(dir, "config.json")
 	if err := errors.Join(err, os.WriteFile(path, spec, 0o600)); err != nil {

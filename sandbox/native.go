@@ -40,7 +40,7 @@ func launchNative(ctx context.Context, plan *Plan, p *Process) error {
 		startTrace(e.files, p)
 	}
 	return p.link.Start(ctx, &pid1.Config{
-		Path: plan.Path, Args: plan.Args, Env: programEnv(plan), Dir: e.files.Dir, Confine: e.confine,
+		Path: plan.Path, Args: plan.Args, Env: programEnv(plan), Dir: plan.dirInside(e.files), Confine: e.confine,
 	})
 }
 

@@ -46,7 +46,7 @@ func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 		DialInside: func(port uint16) (net.Conn, error) {
 			dialling.Lock()
 			defer dialling.Unlock()
-			file, err := pid1.DialInside(p.handover, port)
+			file, err := pid1.DialInside(p.handover, plan.portInside(port))
 			if err != nil {
 				return nil, err
 			}
@@ -69,7 +69,7 @@ func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 		return nil, &Error{CauseGrant, fmt.Errorf("the network grants open over %d ports", netns.MaxPorts), "grant fewer"}
 	}
 	for _, port := range plan.Publish {
-		if slices.Contains(ports, port) {
+		if port = plan.portInside(port); slices.Contains(ports, port) {
 			return nil, &Error{CauseGrant, fmt.Errorf("port %d cannot be both published and the port of a network grant", port),
 				"publish another port"}
 		}

@@ -20,6 +20,8 @@ type Plan struct {
 	Env  []string // its whole environment, HOME and PATH included
 	Dir  string   // its working folder: empty scratch unless granted
 
+	Image *Image // its root, if that is not the machine's
+
 	// Program lists the executable's own files and folders (runtime, package
 	// tree), shown read-only. System folders need not be listed.
 	Program []string

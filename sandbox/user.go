@@ -6,17 +6,23 @@ import (
 	"slices"
 	"strconv"
 
+	"stockade/sandbox/internal/layout"
 	"stockade/sandbox/internal/pid1"
 )
 
-// ourUser is who the program is inside, as outside.
-func ourUser() pid1.User { return pid1.User{UID: os.Geteuid(), GID: os.Getegid()} }
+// user is who the program is inside: as outside, but for an image's.
+func (plan *Plan) user() pid1.User {
+	if plan.Image != nil {
+		return pid1.User{UID: plan.Image.UID, GID: plan.Image.GID, Root: layout.ImagePath}
+	}
+	return pid1.User{UID: os.Geteuid(), GID: os.Getegid()}
+}
 
 // programEnv returns the environment of a confined program.
 func programEnv(plan *Plan) []string {
-	env := withoutProxy(plan.Env)
+	env := withoutProxy(plan.Image.under(plan.Env))
 	// tar gives files back to their owners if it is root, who here may not.
-	if os.Geteuid() == 0 && lookupEnv(env, "TAR_OPTIONS") == "" {
+	if plan.user().UID == 0 && lookupEnv(env, "TAR_OPTIONS") == "" {
 		env = slices.Insert(env, 0, "TAR_OPTIONS=--no-same-owner")
 	}
 	return env

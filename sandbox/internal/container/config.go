@@ -46,6 +46,11 @@ func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, 
 		NoNewKeyring:    true, // the filter denies every keyring call
 		MaskPaths:       []string{"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list"},
 	}
+	addMounts(config, mounts, memory)
+	return config, nil
+}
+
+func addMounts(config *configs.Config, mounts []*layout.Mount, memory int64) {
 	for _, m := range mounts {
 		config.Mounts = append(config.Mounts, render(m, memory))
 		// A pin is empty, so it shows nothing even where a link has led it astray.
@@ -56,7 +61,6 @@ func Config(dir string, mounts []*layout.Mount, memory int64) (*configs.Config, 
 			config.Mounts = append(config.Mounts, render(m, memory))
 		}
 	}
-	return config, nil
 }
 
 func render(m *layout.Mount, memory int64) *configs.Mount {

@@ -35,6 +35,7 @@ type request struct {
 	StateDir string
 	Config   *configs.Config
 	User     *pid1.User
+	Image    *Overlay
 }
 
 type answer struct {
@@ -96,8 +97,8 @@ func dismissEarly() {
 // Launch asks for the init to be started in a container. stateDir is a folder to
 // make. With no user, the init stays uid 0. The stage mounts nothing before it
 // has had its [netns.Request].
-func (l *Launcher) Launch(stateDir string, config *configs.Config, user *pid1.User) error {
-	if err := json.NewEncoder(l.control).Encode(request{stateDir, config, user}); err != nil {
+func (l *Launcher) Launch(stateDir string, config *configs.Config, user *pid1.User, image *Overlay) error {
+	if err := json.NewEncoder(l.control).Encode(request{stateDir, config, user, image}); err != nil {
 		return endedEarly(err)
 	}
 	return nil

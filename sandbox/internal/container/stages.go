@@ -20,6 +20,7 @@ import (
 
 	"stockade/internal/headstart"
 	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/layout"
 	"stockade/sandbox/internal/netns"
 	"stockade/sandbox/internal/pid1"
 )
@@ -56,6 +57,11 @@ func launch(r request, files []*os.File) (pid int, err error) {
 	}
 	for _, m := range r.Config.Mounts {
 		m.Source = cmp.Or(m.Source, unreadable)
+	}
+	if r.Image != nil {
+		if err := r.Image.mount(filepath.Join(r.StateDir, "image"), r.Config.Rootfs+layout.ImagePath); err != nil {
+			return 0, fmt.Errorf("laying scratch space over the image: %w", err)
+		}
 	}
 	// libcontainer's cgroup manager cannot be switched off, and would move the
 	// sandbox out of the caller's cgroup. Rootless, it gives up on a read-only tree.

@@ -23,7 +23,7 @@ type builder struct {
 	checkouts []checkout
 }
 
-// Build decides the layout. It creates nothing but stockade's own folders.
+// Build decides the layout. It creates nothing but stockade's own folders, and [Request.Create].
 func Build(req *Request) (*Layout, error) {
 	home := files.Resolve("/", req.Home)
 	if !filepath.IsAbs(req.Home) || home.Real == "/" {
@@ -45,7 +45,7 @@ func Build(req *Request) (*Layout, error) {
 	b.addLinks(dir.Links)
 	// Wider access comes first, so that each later step sees what is shown already.
 	for _, step := range []func() error{
-		b.addSystem, b.addHome, b.findCheckouts, b.addGrants, b.addNamed, b.addRepositories,
+		b.addSystem, b.addHome, b.makeMissing, b.findCheckouts, b.addGrants, b.addNamed, b.addRepositories,
 		b.hideSecrets, b.hideOwn, b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.pinFolders,
 	} {
 		if err := step(); err != nil {

@@ -20,6 +20,7 @@ import (
 type Request struct {
 	Dir, Home, PrivateHome      string
 	Program, Named, Read, Write []string
+	Create                      []string // those of the grants to make, if they are missing
 	Links                       []Link
 	Own                         []string
 	Packages, HistoryDir        string
@@ -65,7 +66,7 @@ func (m *Mount) IsDir() bool { return m.Info == nil || m.Info.IsDir() }
 
 // IsDevice reports whether the mount is a device, or a folder of them such as /dev/dri.
 func (m *Mount) IsDevice() bool {
-	return m.Kind == Host && files.Within(m.Path, "/dev") && !files.Within(m.Path, "/dev/shm")
+	return m.Kind == Host && files.Within(m.Source, "/dev") && !files.Within(m.Source, "/dev/shm")
 }
 
 // A Link is a symbolic link.
@@ -110,9 +111,11 @@ func (l *Layout) Add(path, source string) error {
 func (l *Layout) UnlockProc() { l.mounts["/proc"].Writable = true }
 
 // cover returns the mount that shows path, or nil for the sandbox's root.
-func (l *Layout) cover(path string) *Mount {
+func (l *Layout) cover(path string) *Mount { return cover(l.mounts, path) }
+
+func cover(mounts map[string]*Mount, path string) *Mount {
 	for ; path != "/"; path = filepath.Dir(path) {
-		if m := l.mounts[path]; m != nil {
+		if m := mounts[path]; m != nil {
 			return m
 		}
 	}

@@ -20,6 +20,9 @@ func spawnWithParent(cfg *Config) (pid int, err error) {
 	if strings.Contains(strings.Join(slices.Concat(cfg.Args, cfg.Env, []string{cfg.Path, cfg.Dir}), ""), "\x00") {
 		return 0, syscall.EINVAL
 	}
+	if err := cfg.findExecutable(); err != nil {
+		return 0, err
+	}
 	reports, report, err := os.Pipe()
 	if err != nil {
 		return 0, err

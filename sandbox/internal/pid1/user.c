@@ -32,6 +32,9 @@ static int drop_capabilities(void) {
 	return syscall(SYS_capset, &header, none);
 }
 
+// The loader is done, so nothing in an image's root can become the init's code.
+static int enter(const char *root) { return root[0] != '\0' && (chroot(root) || chdir("/")); }
+
 static int end_at_once(void *unused) { return unused != NULL; }
 
 // Threads are the cheapest way. With CLONE_VFORK, each is done with the stack before the next starts.
@@ -46,12 +49,13 @@ __attribute__((constructor)) static void become_user(void) {
 	const char *wanted = getenv("_STOCKADE_INIT_USER");
 	unsigned uid, gid;
 	int proc, skip;
-	if (wanted == NULL || getpid() != 1 || sscanf(wanted, "%u %u %d %d", &uid, &gid, &proc, &skip) != 4)
+	char root[64] = "";
+	if (wanted == NULL || getpid() != 1 || sscanf(wanted, "%u %u %d %d %63s", &uid, &gid, &proc, &skip, root) < 4)
 		return;
 	if (proc == 0)
 		proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (unshare(CLONE_NEWUSER) || map_root_to(uid, proc, "self/uid_map") || map_root_to(gid, proc, "self/gid_map") ||
-	    close(proc) || drop_capabilities())
+	    close(proc) || enter(root) || drop_capabilities())
 		user_errno = errno;
 	use_up_pids(skip);
 }

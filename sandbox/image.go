@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"stockade/internal/files"
+	"stockade/sandbox/internal/layout"
+	"stockade/sandbox/internal/pid1"
+)
+
+// An Image is an unpacked container image, to be the program's root. The
+// sandbox is made as always, and its init changes to that root only once it is
+// loaded. So the image needs no C library, and none of its code runs unconfined.
+//
+// The plan's Path is then a path in the image, or a name to find on its PATH.
+// Read and Write are shown at their own paths, unless they are a [Bind]'s source.
+type Image struct {
+	Files    string // never written to: writes go to scratch space
+	ReadOnly bool   // or else they fail
+	Dir      string // the working folder inside
+	UID, GID int    // who the program is, and who owns every file
+	// Env lies under the plan's. It names no proxy or CA file that we would use.
+	Env   []string
+	Binds []Bind
+	// Ports gives the port inside for each of [Plan.Publish], where the two differ.
+	Ports map[uint16]uint16
+}
+
+// A Bind is a mount in an [Image]. With neither Source nor Volume, it is scratch space.
+type Bind struct {
+	At     string // the absolute path inside
+	Source string // a granted path
+	// Volume names a folder that lasts as long as [Plan.PrivateHome], and starts with the image's files.
+	Volume   string
+	ReadOnly bool
+	Create   bool // make Source, as a folder, if it is missing
+}
+
+// reroot returns nil for a plan with no image.
+func reroot(plan *Plan, granted *layout.Layout) (*layout.Root, error) {
+	if plan.Image == nil {
+		return nil, nil
+	} else if plan.Trace {
+		return nil, &Error{CauseBackend, errors.New("an image cannot be traced"), "leave out --trace, and mount what it needs with -v"}
+	}
+	image := layout.Image{Files: files.Real(plan.Image.Files), Dir: plan.Image.Dir, ReadOnly: plan.Image.ReadOnly, Nested: plan.Backend == GVisor}
+	for _, b := range plan.Image.Binds {
+		image.Binds = append(image.Binds, layout.Bind(b))
+	}
+	root, err := granted.Reroot(image, slices.Concat(plan.Write, plan.Read))
+	if err != nil {
+		return nil, &Error{CauseGrant, err, "change the server's mounts"}
+	}
+	return root, nil
+}
+
+// expectInRoot is what an init finds that has changed to the image's root.
+func expectInRoot(root *layout.Root) []pid1.Mount {
+	return expect(append(root.Mounts("/"), &layout.Mount{Path: "/", Kind: layout.Memory, Writable: !root.ReadOnly}))
+}
+
+func (image *Image) toCreate() (paths []string) {
+	for _, b := range image.Binds {
+		if b.Create {
+			paths = append(paths, b.Source)
+		}
+	}
+	return paths
+}
+
+// under returns env, after those of the image's variables that it does not set.
+func (image *Image) under(env []string) []string {
+	if image == nil {
+		return env
+	}
+	return append(slices.DeleteFunc(slices.Clone(image.Env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.ContainsFunc(env, func(other string) bool { return strings.HasPrefix(other, name+"=") })
+	}), env...)
+}
+
+func (plan *Plan) dirInside(files *layout.Layout) string {
+	if plan.Image != nil {
+		return plan.Image.Dir
+	}
+	return files.Dir
+}
+
+// portInside is the port that a published one leads to.
+func (plan *Plan) portInside(port uint16) uint16 {
+	if plan.Image != nil && plan.Image.Ports[port] != 0 {
+		return plan.Image.Ports[port]
+	}
+	return port
+}
+
+// gVisorMounts are what runsc would mount by itself, were the image its root.
+func (image *Image) gVisorMounts() (mounts []specs.Mount) {
+	if image == nil {
+		return nil
+	}
+	// Its name for /dev has changed, and each version skips the type that it does not know.
+	for _, m := range [][2]string{
+		{"/proc", "proc"}, {"/sys", "sysfs"}, {"/dev", "devtmpfs"}, {"/dev", "dev"}, {"/dev/pts", "devpts"}, {"/dev/shm", "tmpfs"},
+	} {
+		mounts = append(mounts, specs.Mount{Destination: layout.ImagePath + m[0], Type: m[1]})
+	}
+	return mounts
+}
