@@ -2,8 +2,9 @@
 // that runs offline from a locked, read-only tree.
 //
 // Package launcher reads the line, registry the user's settings, install runs
-// the package manager in a sandbox, and trees keeps the result. This package
-// decides when to fetch, and does so in a process that can outlive its caller.
+// the package manager in a sandbox, image pulls an image, and trees keeps the
+// result. This package decides when to fetch, and does so in a process that can
+// outlive its caller.
 package fetch
 
 import (
@@ -54,7 +55,11 @@ func (f *Fetcher) Ensure(ctx context.Context, server string, line *launcher.Line
 	} else if record, err := f.Locked(server, twin.Key()); err == nil {
 		like = &record // --install-scripts is no update
 	}
-	if tree, err = f.obtain(ctx, line, like, time.Time{}); err != nil {
+	o, err := f.order(line, like)
+	if err != nil {
+		return nil, false, err
+	}
+	if tree, err = f.obtain(ctx, o, time.Time{}); err != nil {
 		return nil, false, err
 	}
 	if like != nil && like.Key == tree.Key && like.Digest != tree.Digest {
@@ -74,7 +79,15 @@ func (f *Fetcher) Latest(ctx context.Context, server string, line *launcher.Line
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return current, nil, err
 	}
-	tree, err := f.obtain(ctx, line, nil, time.Now())
+	o, err := f.order(line, nil)
+	if err != nil {
+		return current, nil, err
+	}
+	if current.Image != nil { // a registry that is down, or a stranger who takes the name there, is no update
+		o.Pull.KeepTo(current.Image)
+		o.Source += "-same"
+	}
+	tree, err := f.obtain(ctx, o, time.Now())
 	return current, tree, err
 }
 
@@ -197,11 +210,16 @@ type Package struct {
 	Version string `json:"version,omitempty"`
 	// With lists what else the line asked for, as it spelled them.
 	With []string `json:"with,omitempty"`
-	// Digest covers the whole tree, dependencies included.
+	// Image is set for a container image, whose Name is "image:" and its full name if a registry gave it.
+	Image string `json:"image,omitempty"`
+	// Digest covers the whole tree, dependencies included. An image's is its registry's, or its engine's id.
 	Digest string `json:"digest"`
 }
 
 func (p *Package) String() string {
+	if p.Image != "" {
+		return fmt.Sprintf("%s (%.19s)", p.Image, p.Digest)
+	}
 	what := cmp.Or(p.Name, "version") + " " + p.Version
 	if p.Version == "" {
 		what = cmp.Or(p.Name, "its dependencies")
@@ -211,6 +229,9 @@ func (p *Package) String() string {
 
 // Describe says what a line runs from this tree.
 func Describe(line *launcher.Line, record trees.Record) *Package {
+	if record.Image != nil {
+		return describeImage(line, record)
+	}
 	p := &Package{Digest: record.Digest}
 	main := slices.IndexFunc(record.Packages, func(pkg trees.Package) bool {
 		return line.Command == "" || slices.Contains(pkg.Bins, line.Command)

@@ -19,6 +19,7 @@ import (
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/filelock"
+	"stockade/supervisor/internal/image"
 )
 
 // A fetch in flight is a worker process that holds the lock on a log file, one
@@ -46,6 +47,7 @@ func (e *Error) Error() string {
 // An order is what a worker is to do. It holds credentials, so it goes by pipe.
 type order struct {
 	Job         install.Job
+	Pull        *image.Job // in place of Job
 	Store       trees.Store
 	Key, Source string
 }
@@ -54,19 +56,31 @@ func (o order) logFile() string {
 	return filepath.Join(o.Store.Cache, "fetches", o.Key+"-"+o.Source+".log")
 }
 
+func (o order) patience() time.Duration {
+	if o.Pull != nil {
+		return time.Hour // an image can be gigabytes
+	}
+	return install.Patience
+}
+
 func (o order) errorFile() string { return strings.TrimSuffix(o.logFile(), ".log") + ".error" }
 
-// obtain holds a tree for the line that was finished after since, with the
-// versions of like if that is set.
-func (f *Fetcher) obtain(ctx context.Context, line *launcher.Line, like *trees.Record, since time.Time) (*trees.Tree, error) {
-	job, err := f.job(line)
-	if err != nil {
-		return nil, err
+// order is for the line, with the versions of like if that is set.
+func (f *Fetcher) order(line *launcher.Line, like *trees.Record) (o order, err error) {
+	if o = (order{Store: f.Store, Key: line.Key()}); line.Run != nil {
+		o.Pull, o.Source, err = f.pull(line, like)
+	} else {
+		o.Job, err = f.job(line)
+		o.Source = o.Job.Registry.Source
 	}
-	o := order{job, f.Store, line.Key(), job.Registry.Source}
 	if o.Job.Locked = like; like != nil {
 		o.Source += "-" + filepath.Base(like.ID) // it is not the latest, for others to take
 	}
+	return o, err
+}
+
+// obtain holds a tree for the order that was finished after since.
+func (f *Fetcher) obtain(ctx context.Context, o order, since time.Time) (*trees.Tree, error) {
 	if err := os.MkdirAll(filepath.Dir(o.logFile()), 0o700); err != nil {
 		return nil, err
 	}
@@ -156,7 +170,7 @@ func (f *Fetcher) follow(ctx context.Context, o order) error {
 		switch {
 		case !running:
 			return nil
-		case time.Since(start) > install.Patience+time.Minute:
+		case time.Since(start) > o.patience()+time.Minute:
 			return &Error{Cause: "the process that fetches it (" + workerName + ") seems to be stopped; end it"}
 		case time.Since(lastSaid) > heartbeat:
 			f.Say(fmt.Sprintf("still fetching after %s, with %d MB so far%s", time.Since(start).Round(time.Second), f.Unfinished(o.Key)>>20, comfort))

@@ -9,11 +9,14 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/fetch/install"
+	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/image"
 )
 
 const workerName = "stockade-fetch"
@@ -28,7 +31,7 @@ func Init() {
 		os.Exit(1) // the caller died while giving the order
 	}
 	if err := o.work(); err != nil {
-		data, _ := json.Marshal(explain(err)) // strings always encode
+		data, _ := json.Marshal(o.explain(err)) // strings always encode
 		if err := os.WriteFile(o.errorFile(), data, 0o600); err != nil {
 			fmt.Printf("%s, and that could not be recorded: %v\n", data, err)
 		}
@@ -49,13 +52,24 @@ func dropOldLogs(dir string) {
 }
 
 func (o order) work() error {
-	ctx, cancel := context.WithTimeout(context.Background(), install.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), o.patience())
 	defer cancel()
 	tree, err := o.Store.Begin(o.Key, o.Source)
 	if err != nil {
 		return err
 	}
 	defer tree.Close()
+	fill := o.install
+	if o.Pull != nil {
+		fill = o.pull
+	}
+	if err := fill(ctx, tree); err != nil {
+		return err
+	}
+	return tree.Commit()
+}
+
+func (o order) install(ctx context.Context, tree *trees.Tree) error {
 	var names []string
 	for _, spec := range o.Job.Specs {
 		names = append(names, spec.Text)
@@ -64,13 +78,16 @@ func (o order) work() error {
 		names = append(names, "the dependencies")
 	}
 	fmt.Printf("fetching %s with %s\n", strings.Join(profiles.Mask(names), ", "), o.Job.Tool)
-	if err := install.Run(ctx, o.Job, tree, &cappedLog{}); err != nil {
-		return err
-	}
-	return tree.Commit()
+	return install.Run(ctx, o.Job, tree, &cappedLog{})
 }
 
-func explain(err error) *Error {
+func (o order) explain(err error) *Error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return &Error{Cause: "the disk that holds stockade's cache is full"}
+	}
+	if failure, ok := errors.AsType[*image.Failure](err); ok && !errors.Is(err, context.DeadlineExceeded) {
+		return &Error{Cause: failure.Cause, Detail: failure.Err.Error()}
+	}
 	if failure, ok := errors.AsType[install.Failure](err); ok {
 		return &Error{Cause: string(failure)}
 	}
@@ -78,7 +95,7 @@ func explain(err error) *Error {
 		return &Error{Cause: known.Error()}
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return &Error{Cause: "it took longer than " + install.Patience.String()}
+		return &Error{Cause: "it took longer than " + o.patience().String()}
 	}
 	return &Error{Cause: "a step could not be carried out", Detail: err.Error()}
 }

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"fmt"
 	"path"
 	"strings"
 
@@ -24,9 +25,9 @@ func IsEngine(name string) bool {
 
 // container names a `docker run` line after its image, so that two images do not
 // pass for one program.
-func (l *Line) container(args []string) {
+func (l *Line) container(engine string, all []string) {
 	l.Container = true
-	subcommand, args := firstOperand(args)
+	subcommand, args := firstOperand(all)
 	if subcommand == "container" {
 		subcommand, args = firstOperand(args)
 	}
@@ -38,6 +39,12 @@ func (l *Line) container(args []string) {
 	dir, name := path.Split(image)
 	name, _, _ = strings.Cut(name, ":")
 	l.Name, l.Identity = program.NameOfPath(dir+name, ""), "image:"+dir+name
+	if engine != "nerdctl" {
+		l.Want, l.Run = Want{Tool: Images}, &Run{Settings: map[string][]string{}, Ports: map[uint16]uint16{}}
+		if err := l.readRun(all); err != nil {
+			l.Run.Refusal = fmt.Errorf("%s run: %w", engine, err)
+		}
+	}
 }
 
 // firstOperand returns the first word that is neither a container engine's flag

@@ -51,6 +51,11 @@ const installInstead = "remove it, or install the package and give its executabl
 // read returns the options before the first other argument, and all from it on.
 // A flag that we do not know is an error: we could not tell where the package is.
 func (f flags) read(args []string) (options []option, rest []string, err error) {
+	return f.readOr(args, installInstead)
+}
+
+// readOr is read, with the way out that a refusal names.
+func (f flags) readOr(args []string, instead string) (options []option, rest []string, err error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		arg := args[0]
 		if args = args[1:]; arg == "--" {
@@ -66,9 +71,9 @@ func (f flags) read(args []string) (options []option, rest []string, err error) 
 		o, valued, ok := f.lookup(name)
 		switch {
 		case !ok:
-			return nil, nil, fmt.Errorf("stockade does not know the flag %q: %s", name, installInstead)
+			return nil, nil, fmt.Errorf("stockade does not know the flag %q: %s", name, instead)
 		case o.effect == refused:
-			return nil, nil, fmt.Errorf("stockade cannot honour %s: %s", o.name, installInstead)
+			return nil, nil, fmt.Errorf("stockade cannot honour %s: %s", o.name, instead)
 		case valued && !attached && len(args) == 0:
 			return nil, nil, fmt.Errorf("%s needs a value", name)
 		case valued && !attached:

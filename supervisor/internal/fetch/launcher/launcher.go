@@ -24,6 +24,8 @@ const (
 	Bun  Tool = "bun"
 	UV   Tool = "uv"
 	Pip  Tool = "pip"
+	// Images is stockade itself, for docker and podman.
+	Images Tool = "image"
 )
 
 // Python reports whether the tool installs Python packages.
@@ -79,8 +81,9 @@ type Line struct {
 	// Package is "npm:NAME" or "pypi:NAME" if the package whose executable should
 	// run comes from the registry of the user's own settings.
 	Package string
-	// Container is set for docker and podman, which we can neither fetch for nor confine.
+	// Container is set for a container engine's line, and Run too if it is one that we could run ourselves.
 	Container bool
+	Run       *Run
 
 	// SettingsDir is where the launcher would start to look for a project's settings, if it does.
 	SettingsDir string
@@ -113,7 +116,7 @@ func Parse(req program.Request, granted []string) (*Line, error) {
 		is, err = l.python(name, args)
 	case "docker", "podman", "nerdctl":
 		is = true
-		l.container(args)
+		l.container(name, args)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

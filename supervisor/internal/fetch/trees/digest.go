@@ -3,6 +3,7 @@ package trees
 import (
 	"bufio"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ func (s Store) Verify(locked Record) error {
 		return err
 	}
 	defer t.Close()
-	have, err := digest(t.Files)
+	have, err := t.digests()
 	if err == nil && have != locked.Digests {
 		return ErrAltered
 	}
@@ -49,6 +50,16 @@ func (s Store) Discard(l Lock) error {
 		return os.Remove(l.file)
 	}
 	return os.RemoveAll(filepath.Join(s.Dir(), l.ID, "record.json"))
+}
+
+// digests leaves an image the digest that it was pulled by, and seals that with its files and its configuration.
+func (t *Tree) digests() (Digests, error) {
+	d, err := digest(t.Files)
+	if t.Image != nil {
+		all, _ := json.Marshal([]any{t.Digest, t.Image, d.Seal}) // strings always encode
+		d = Digests{t.Digest, fmt.Sprintf("sha256:%x", sha256.Sum256(all))}
+	}
+	return d, err
 }
 
 func digest(dir string) (Digests, error) {

@@ -1,4 +1,4 @@
-// Package trees stores fetched packages, and which of them each server is locked to.
+// Package trees stores fetched packages and images, and which of them each server is locked to.
 //
 //	CACHE/trees/KEY-ID/files        the installation, which never changes
 //	CACHE/trees/KEY-ID/record.json  written last: without it the tree does not exist
@@ -52,7 +52,19 @@ type Record struct {
 	Packages []Package `json:"packages"`
 	// Runtime is the interpreter that the tree is tied to, if any.
 	Runtime string `json:"runtime,omitempty"`
+	Image   *Image `json:"image,omitempty"`
 	Digests
+}
+
+// An Image is what a tree that holds a container image knows beside its files.
+type Image struct {
+	Local      bool     `json:"local,omitempty"` // it is from an engine, and no registry vouches for its name
+	Layers     []string `json:"layers"`          // their digests, once unpacked
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	Env        []string `json:"env,omitempty"`
+	WorkingDir string   `json:"working_dir,omitempty"`
+	User       string   `json:"user,omitempty"`
 }
 
 // Edition is the same for two fetches of one line that got the same files. It
@@ -131,7 +143,7 @@ func (s Store) Begin(key, source string) (*Tree, error) {
 
 // Commit digests the files, and makes the tree exist.
 func (t *Tree) Commit() (err error) {
-	if t.Digests, err = digest(t.Files); err != nil {
+	if t.Digests, err = t.digests(); err != nil {
 		return err
 	}
 	if err := unix.Syncfs(int(t.held.Fd())); err != nil {
@@ -181,6 +193,19 @@ func (s Store) Newest(key, source string, since time.Time) (newest *Tree) {
 		}
 	}
 	return newest
+}
+
+// Images holds the trees of all images.
+func (s Store) Images() (all []*Tree) {
+	entries, _ := os.ReadDir(s.Dir()) // absent until the first fetch
+	for _, e := range entries {
+		if t, err := s.Open(e.Name()); err == nil && t.Image != nil {
+			all = append(all, t)
+		} else if err == nil {
+			t.Close()
+		}
+	}
+	return all
 }
 
 // Unfinished returns how many bytes the fetches for key have written so far.

@@ -1,0 +1,119 @@
+package launcher
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"stockade/internal/files"
+	"stockade/sandbox"
+)
+
+// volume reads -v: [SOURCE:]TARGET[:OPTIONS].
+func (l *Line) volume(text string) error {
+	parts := strings.Split(text, ":")
+	if len(parts) == 1 {
+		return l.scratchVolume(text)
+	} else if len(parts) > 3 || parts[0] == "" {
+		return fmt.Errorf("%q is not SOURCE:TARGET, with options or without", text)
+	}
+	b := sandbox.Bind{At: parts[1], Volume: parts[0]}
+	if isPath(parts[0]) || parts[0] == "~" {
+		b = sandbox.Bind{At: parts[1], Source: parts[0], Create: true}
+	}
+	for _, option := range strings.FieldsFunc(strings.Join(parts[2:], ""), func(c rune) bool { return c == ',' }) {
+		if b.ReadOnly = b.ReadOnly || option == "ro"; !listed("ro rw z Z U cached delegated consistent rprivate private", option) {
+			return fmt.Errorf("stockade cannot honour the option %q: %s", option, engineInstead)
+		}
+	}
+	return l.bind(b)
+}
+
+// mount reads --mount, which is one record of CSV.
+func (l *Line) mount(text string) error {
+	fields, err := csv.NewReader(strings.NewReader(text)).Read()
+	if err != nil {
+		return fmt.Errorf("%q is not a list of KEY=VALUE", text)
+	}
+	var b sandbox.Bind
+	kind, source := "volume", ""
+	for _, field := range fields {
+		switch key, value, valued := strings.Cut(field, "="); strings.ToLower(key) {
+		case "type":
+			kind = strings.ToLower(value)
+		case "src", "source":
+			source = value
+		case "dst", "destination", "target":
+			b.At = value
+		case "ro", "readonly":
+			if b.ReadOnly, err = strconv.ParseBool(value); !valued {
+				b.ReadOnly = true
+			} else if err != nil {
+				return fmt.Errorf("%s is true or false", key)
+			}
+		case "consistency", "relabel", "tmpfs-size", "tmpfs-mode":
+		default:
+			return fmt.Errorf("stockade cannot honour the option %q: %s", key, engineInstead)
+		}
+	}
+	switch {
+	case kind == "bind" && source != "":
+		b.Source = source
+	case kind == "volume" && source == "":
+		return l.scratchVolume(b.At)
+	case kind == "volume":
+		b.Volume = source
+	case kind != "tmpfs":
+		return fmt.Errorf("give type=bind with a source, type=volume or type=tmpfs, and not %q", text)
+	}
+	return l.bind(b)
+}
+
+// scratchVolume is for a volume with no name, which --rm would delete. An image's root is scratch space already.
+func (l *Line) scratchVolume(at string) error {
+	if l.Run.ReadOnly {
+		return l.bind(sandbox.Bind{At: at})
+	}
+	return nil
+}
+
+func (l *Line) bind(b sandbox.Bind) error {
+	switch {
+	case !path.IsAbs(b.At):
+		return fmt.Errorf("%q is not an absolute path in the image", b.At)
+	case b.Volume != "" && (!madeOf(b.Volume, "_.-") || !madeOf(b.Volume[:1], "") || len(b.Volume) > 255):
+		return fmt.Errorf("%q is not the name of a volume: for a folder, give a path that starts with / or ./", b.Volume)
+	case b.Source != "":
+		b.Source = l.abs(b.Source)
+		if err := l.checkSource(b.Source); err != nil {
+			return err
+		}
+		l.Run.set(map[bool]string{true: "read", false: "write"}[b.ReadOnly], b.Source)
+	}
+	b.At = path.Clean(b.At)
+	l.Run.Binds = append(l.Run.Binds, b)
+	return nil
+}
+
+// checkSource refuses what would give a server the machine.
+func (l *Line) checkSource(source string) error {
+	sockets := strings.Fields("docker.sock docker.raw.sock podman.sock containerd.sock crio.sock buildkitd.sock")
+	holders := strings.Fields("/run /run/user /run/user/* /run/podman /run/user/*/podman /run/containerd /run/docker /run/crio")
+	for _, path := range []string{source, files.Real(source)} {
+		holds := slices.ContainsFunc(holders, func(pattern string) bool {
+			matches, _ := filepath.Match(pattern, strings.TrimPrefix(path, "/var"))
+			return matches
+		})
+		if holds || slices.Contains(sockets, filepath.Base(path)) || l.Request.Getenv("DOCKER_HOST") == "unix://"+path || l.Request.Getenv("CONTAINER_HOST") == "unix://"+path {
+			return fmt.Errorf("%q is, or holds, a container engine's socket, which would give the server the whole machine: %s", source, engineInstead)
+		} else if files.Within(path, "/dev") && !files.Within(path, "/dev/shm") && path != "/dev/null" {
+			return errors.New("stockade cannot mount a device: " + engineInstead)
+		}
+	}
+	return nil
+}
