@@ -15,11 +15,12 @@ import (
 
 // A connection is all that belongs to one run of the server, and ends with it.
 type connection struct {
-	out    *outbox.Outbox
-	reader *reader
-	close  func() error
-	ended  chan struct{}  // closed once its requests have failed
-	client *client.Client // for requests of our own
+	out     *outbox.Outbox
+	reader  *reader
+	close   func() error
+	ended   chan struct{}  // closed once its requests have failed
+	client  *client.Client // for requests of our own
+	carrier Carrier        // nil for a local server
 	// idPrefix goes before the ids of the server's requests, on all connections
 	// but the first, so that a late answer cannot reach a later server.
 	idPrefix string
@@ -48,6 +49,7 @@ type connection struct {
 func newConnection(s *session, server Server, cat *catalog.Catalog) *connection {
 	conn := &connection{out: outbox.New(server), close: sync.OnceValue(server.Close), ended: make(chan struct{}),
 		catalog: cat, lastUsed: time.Now(), unfinished: map[string]time.Time{}, sent: map[wire.Key]*request{}, deferred: map[string]input.Ask{}}
+	conn.carrier, _ = server.(Carrier)
 	conn.client = client.New(func(m *wire.Message) {
 		s.act(func(*msgContext) {
 			if m.Body.Get("cursor") == nil { // a further page buys no time: the server says how many there are
@@ -84,6 +86,7 @@ func (conn *connection) awaitEnd(s *session, server Server) {
 		if crashed = conn == s.current; s.Restart || probed {
 			retire(c, conn, why)
 		}
+		crashed = crashed && (conn.heard || conn.carrier == nil) // or one that forgets each session would be asked for ever
 		if conn.die(why); probed {
 			c.conn = conn
 			keep(c, conn.probe, conn.probe.Method, wire.Error(nil, wire.CodeNoMethod, "Method not found", nil))

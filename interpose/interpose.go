@@ -78,6 +78,9 @@ type Options struct {
 	// server had fail, and the next one starts another: from the Upstream, or
 	// under Run by Another. Any backoff is theirs.
 	Restart bool
+	// Remote says that the servers are Carriers. With Restart, a request that met a
+	// forgotten session starts over, and one that needs a login does not lose the host.
+	Remote bool
 	// Reload, if set, is called before each later start, and returns the options
 	// from then on, or nil if they are the same. Its error's text reaches the model.
 	Reload func(context.Context) (*Options, error)

@@ -38,6 +38,8 @@ type link struct {
 	failed       error // why the latest start did, if it did
 	failedAt     time.Time
 	stateLost    bool                // the model has yet to hear that a server is gone
+	provisional  bool                // we answered initialize, so the server has yet to choose a revision
+	listsOwed    bool                // the host has lists of ours in place of the server's
 	fromSnapshot map[string]*request // by method: what to ask again of a server that wakes
 
 	// Of a legacy link.

@@ -99,6 +99,7 @@ func listFailed(err error) error {
 // record deals with the entries that are not pinned: a signature or policy
 // approves them, or they are put up for review.
 func record(c *msgContext, entries []*catalog.Entry) error {
+	settleLists(c)
 	err := storeVerdicts(c, entries)
 	for _, e := range entries {
 		if err != nil {

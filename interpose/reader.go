@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"sync"
 	"time"
@@ -139,7 +140,7 @@ func fromServer(c *msgContext, frame wire.Frame) {
 	case m.Method != "":
 		serverNotification(c, m)
 	default:
-		serverAnswer(c, m.ID, m, checkBatch(c))
+		serverAnswer(c, m.ID, m, cmp.Or(carrierFailure(c, m), checkBatch(c)))
 	}
 }
 

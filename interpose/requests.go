@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -43,6 +44,9 @@ type request struct {
 
 	standIn *wire.Message // its answer, if no server is running to give one
 	ours    bool          // it is a template
+
+	again      func(*msgContext) // lets it start over, as the host sent it; nil if it may not
+	deliveries int               // how often a server may have acted on it
 
 	call   call
 	round  round
@@ -106,9 +110,14 @@ func handleResult(c *msgContext, r *request, res *raw.Object) error {
 	return r.onResult(c, r, res)
 }
 
-func hostRequest(c *msgContext, m *wire.Message) {
-	r := &request{Message: m, handler: handlers[m.Method], id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: c.batch, arrived: time.Now()}
+func newRequest(m *wire.Message, b *batch) *request {
+	r := &request{Message: m, handler: handlers[m.Method], id: bytes.Clone(m.ID), key: wire.KeyOf(m.ID), batch: b, arrived: time.Now()}
 	m.ID, r.sentAs = r.id, r.key
+	return r
+}
+
+func hostRequest(c *msgContext, m *wire.Message) {
+	r := newRequest(m, c.batch)
 	if why := checkRoom(c, r); why != nil {
 		c.log.request(r, Refused, why.Reason, why.Message)
 		c.batch.reply(c, c.toHost, why.Answer(r.id))
@@ -116,6 +125,16 @@ func hostRequest(c *msgContext, m *wire.Message) {
 	}
 	c.open.byID[r.key] = r
 	r.batch.hold()
+	if c.Remote && c.link.era == legacy { // only those have sessions
+		original := *m
+		original.Body = slices.Clone(m.Body)
+		r.again = func(c *msgContext) { startOver(c, r, &original) }
+	}
+	pass(c, r)
+}
+
+// pass takes an open request through its checks, and on to the server.
+func pass(c *msgContext, r *request) {
 	for _, check := range requestChecks {
 		if err := check(c, r); err != nil || r.done {
 			refuse(c, r, err)
@@ -165,6 +184,7 @@ func send(c *msgContext, r *request) {
 		conn.lastUsed, conn.used = c.shutdown.progress, conn.used || r.usesContent
 	}
 	conn.out.Add(r.Line(), c.from)
+	r.deliveries++
 	if c.Settings.SamplingURL == "" { // or we may have to retry it ourselves
 		*r.Message = *wire.Request(r.ID, r.Method, nil)
 	}
@@ -179,7 +199,9 @@ func serverAnswer(c *msgContext, id raw.Value, m *wire.Message, err error) {
 		}
 		return
 	}
-	c.conn.heard = true
+	if _, unheard := errors.AsType[carrierError](err); !unheard {
+		c.conn.heard = true
+	}
 	delete(c.conn.sent, r.sentAs) // a second answer now matches nothing
 	if err == nil {
 		keepAnswer(c, r, m)
@@ -211,6 +233,9 @@ func refuse(c *msgContext, r *request, err error) {
 		return
 	}
 	why := refusalOf(err)
+	if cure(c, r, why) {
+		return
+	}
 	c.log.request(r, Refused, why.Reason, why.Message)
 	answer := why.Answer(r.id)
 	if r.Method == "tools/call" && why.Code == 0 {

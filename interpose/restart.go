@@ -170,7 +170,7 @@ func resume(ctx context.Context, c *msgContext) error {
 	if err != nil {
 		return err
 	}
-	if !opening.Get("protocolVersion").Is(c.link.revision) {
+	if chosen := opening.Get("protocolVersion").Text(); chosen != c.link.revision && (!c.link.provisional || !slices.Contains(c.link.accepted(legacy), chosen)) {
 		return wire.Refuse("unsupported_version", "The server has restarted with another revision of the protocol. Ask the user to reconnect it.")
 	}
 	c.conn.opening = opening

@@ -14,7 +14,7 @@ import (
 )
 
 // blockedSince implements [interpose.Options.Blocked].
-func (s *server) blockedSince(since time.Time) (hosts []string) {
+func (s *process) blockedSince(since time.Time) (hosts []string) {
 	s.Sandbox.Settle()
 	blocks := s.launch.watch.blocksSince(since)
 	if len(blocks) == 0 {
@@ -47,7 +47,7 @@ func (w *watch) dismissed() (hosts []ledger.Block, paths []ledger.PathNote) {
 }
 
 // explain implements [interpose.Options.Explain].
-func (s *server) explain(f interpose.Finished) []string {
+func (s *process) explain(f interpose.Finished) []string {
 	work := sandbox.Work{Since: f.Since, Output: f.Texts, Failed: f.Failed}
 	work.Paths, work.Words = mentions.Paths(f.Arguments)
 	if said := s.stderr.take(); said != "" {
@@ -57,7 +57,7 @@ func (s *server) explain(f interpose.Finished) []string {
 }
 
 // explainEnd takes a last look at a server that has ended.
-func (s *server) explainEnd() []string {
+func (s *process) explainEnd() []string {
 	failed := s.Wait().Code != 0 && !s.Signalled()
 	notes := s.Sandbox.CheckPaths(sandbox.Work{Since: time.Now().Add(time.Hour), Output: []string{s.stderr.take()}, Failed: failed})
 	return s.launch.watch.tellModel(slices.DeleteFunc(notes, func(n sandbox.PathNote) bool { return n.Reason == sandbox.PathMoved }))

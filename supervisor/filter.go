@@ -10,7 +10,7 @@ import (
 
 // filter returns the options for filtering the copy that is current, which may
 // be none. Call wait before closing the launch.
-func (l *launch) filter(ctx context.Context, current func() *server) (opts interpose.Options, wait func()) {
+func (l *launch) filter(ctx context.Context, current func() server) (opts interpose.Options, wait func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var tasks sync.WaitGroup
 	opts = interpose.Options{
@@ -34,6 +34,7 @@ func (l *launch) filter(ctx context.Context, current func() *server) (opts inter
 		},
 		Stray:   func(line []byte) { l.store.stderr.Quote(string(line)) },
 		Program: l.target.Program.Identity,
+		Remote:  l.remote != nil,
 		Visible: l.spec.Visible,
 		Sampler: sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
 		Another: func(life context.Context) (interpose.Server, error) {
@@ -46,7 +47,7 @@ func (l *launch) filter(ctx context.Context, current func() *server) (opts inter
 				case <-life.Done():
 				case <-ctx.Done():
 				}
-				other.Sandbox.Kill()
+				other.kill()
 				other.end()
 			})
 			return other, nil

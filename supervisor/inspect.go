@@ -43,7 +43,7 @@ type Inspection struct {
 func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call) (Inspection, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	var srv *server
+	var srv server
 	err := l.prepare(ctx)
 	if err == nil {
 		plan := l.plan
@@ -56,24 +56,24 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	}
 	l.journal.reported = true
 	l.started(srv)
-	l.remember(&srv.Sandbox.Report, "", launches.Life{})()
+	l.remember(srv.report(), "", launches.Life{})()
 	result := Inspection{
-		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: srv.Sandbox.Report,
+		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: *srv.report(),
 		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), ProposedProfile: l.proposedProfile(),
 	}
-	filter, wait := l.filter(ctx, func() *server { return srv })
+	filter, wait := l.filter(ctx, func() server { return srv })
 	result.Inspection, err = interpose.Inspect(ctx, srv, filter, call)
 	exit := srv.end()
 	wait()
-	if problem := l.stopped(srv, exit); problem != "" {
-		l.remember(&srv.Sandbox.Report, problem, launches.Life{})()
+	if problem := l.stopped(exit); problem != "" {
+		l.remember(srv.report(), problem, launches.Life{})()
 	}
-	if opts.Trace {
-		result.Trace = l.trace(srv, saysItWrites(call, result.Offers))
+	if local, isLocal := srv.(*process); opts.Trace && isLocal {
+		result.Trace = l.trace(local, saysItWrites(call, result.Offers))
 	}
-	died := (exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !srv.Signalled()
+	died := (exit.Exit != sandbox.Exit{} || l.journal.unanswered.Load()) && !exit.signalled
 	if err != nil && ctx.Err() == nil && died && !errors.Is(err, interpose.ErrSilent) { // a silent one ends only when we hang up
-		err = fmt.Errorf("before it had answered, the server %s%s", srv.describe(exit), l.likelyCure()) // the filter's wording is for a model
+		err = fmt.Errorf("before it had answered, the server %s%s", exit.how, l.likelyCure()) // the filter's wording is for a model
 	}
 	if err != nil {
 		return result, err
@@ -101,8 +101,10 @@ func (s *Store) Recall(name string, environ, configured []string) (Options, erro
 		return Options{}, fmt.Errorf("there is no record of how %s is started: have its host start it once, or give its command, as in --name %s -- COMMAND", name, name)
 	}
 	hasSecret := func(text string) bool { return strings.Contains(text, profiles.Masked) }
-	if slices.Equal(profiles.Mask(configured), last.Command) {
+	if slices.Equal(MaskCommand(configured), last.Command) {
 		last.Command = configured
+	} else if slices.ContainsFunc(last.Command, hasSecret) && IsRemote(last.Command) {
+		return Options{}, fmt.Errorf("the URL or a header of %s holds a secret, which stockade does not store: give them, as in --name %s %s", name, name, CommandLine(last.Command...))
 	} else if slices.ContainsFunc(last.Command, hasSecret) {
 		return Options{}, fmt.Errorf("the command of %s holds a secret, which stockade does not store: give the command, as in --name %s -- %s",
 			name, name, strings.Join(last.Command, " "))
@@ -138,7 +140,7 @@ func (s *Store) Effective(opts Options) (profiles.Settings, error) {
 // settings and was never started, or a person has inspected that very command under it.
 func (s *Store) Awaits(name string, command []string) bool {
 	if last, found := s.launches.Last(name); found {
-		return !last.Hosted && slices.Equal(last.Command, profiles.Mask(command))
+		return !last.Hosted && slices.Equal(last.Command, MaskCommand(command))
 	}
 	enrolled, err := s.ledger.Names()
 	_, absent := os.Stat(s.account.ServerFile(name))

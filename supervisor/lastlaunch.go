@@ -14,14 +14,14 @@ import (
 )
 
 // started logs a start.
-func (l *launch) started(srv *server) {
+func (l *launch) started(srv server) {
 	start := audit.Record{Event: audit.Start, Reason: "run", Subject: l.target.Program.Identity, Message: l.grants()}
 	if !l.hosted {
 		start.Reason = "inspect"
 	}
 	l.journal.add(start)
-	l.journal.unenforced(srv.Sandbox.Report)
-	l.watch.notePaths(srv.Sandbox.FlawedGrants())
+	l.journal.unenforced(*srv.report())
+	l.watch.notePaths(srv.flawedGrants())
 	if l.programChanged {
 		l.journal.tell(audit.Record{
 			Event: string(interpose.Held), Reason: "program_changed", Subject: l.target.Program.Identity,
@@ -32,7 +32,7 @@ func (l *launch) started(srv *server) {
 
 // grants sums up the plan for the log, with the names of variables only.
 func (l *launch) grants() string {
-	parts := []string{"backend=" + string(l.spec.Settings.Backend)}
+	parts := []string{"backend=" + l.plan.Backend}
 	for _, word := range []string{"read", "write", "net", "publish", "env"} {
 		for _, v := range l.spec.Settings.Values(word) {
 			parts = append(parts, word+"="+withoutValue(word, v.Text))
@@ -57,7 +57,7 @@ func (l *launch) remember(report *sandbox.Report, problem string, life launches.
 	}
 	record := launches.Launch{
 		Name: l.name, Time: l.began, PID: os.Getpid(), Hosted: l.hosted,
-		Command: profiles.Mask(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
+		Command: MaskCommand(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
 		ProfileChoice: l.spec.Profile.Choice, ProfileSource: l.spec.Profile.Source, Profile: masked(l.spec.Profile.Set),
 		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem), Life: life,
 	}

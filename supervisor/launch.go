@@ -22,6 +22,7 @@ import (
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/remote"
 	"stockade/supervisor/internal/spec"
 	"stockade/supervisor/internal/target"
 )
@@ -43,6 +44,10 @@ type launch struct {
 	plan           sandbox.Plan // the spec's, which reports to watch
 	policy         interpose.Policy
 
+	remote *remote.Options       // set in place of a plan, for a server that runs elsewhere
+	health func(*remote.Failure) // as in remote.Options
+	hangUp func()                // closes its idle connections
+
 	signatures signatures
 	audited    sync.Map // the descriptors that a floor in audit mode has logged
 
@@ -53,7 +58,7 @@ type launch struct {
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
 func (s *Store) newLaunch(opts Options, hosted bool) *launch {
-	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC()}
+	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC(), hangUp: func() {}}
 }
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.
@@ -141,7 +146,11 @@ func (l *launch) admit() error {
 	l.plan = *l.spec.Plan
 	l.plan.Own = slices.Concat(l.plan.Own, l.hidden)
 	l.plan.Blocked, l.plan.Alert, l.plan.Repository = l.watch.blocked, l.watch.alerted, l.mayShowRepository
-	if err := l.keepSavedData(); err != nil {
+	ready := l.keepSavedData
+	if l.spec.Remote != nil {
+		ready = func() error { return l.connectTo(l.spec.Remote) }
+	}
+	if err := ready(); err != nil {
 		return err
 	}
 	return l.loadPolicy()
@@ -150,7 +159,11 @@ func (l *launch) admit() error {
 // knownSecrets is enough to mask in our own errors, which must still be able
 // to name a script or a package.
 func (l *launch) knownSecrets() []string {
-	return slices.Concat(profiles.SecretsIn(l.Command), profiles.SecretsIn(l.spec.Granted.List()), []string{l.inputs.Host[l.spec.Settings.SamplingKey]})
+	var sent []string
+	if l.remote != nil {
+		sent = l.remote.Endpoint.Secrets()
+	}
+	return slices.Concat(sent, profiles.SecretsIn(l.Command), profiles.SecretsIn(l.spec.Granted.List()), []string{l.inputs.Host[l.spec.Settings.SamplingKey]})
 }
 
 // possibleSecrets lists what must not reach the log even if the server repeats
@@ -219,6 +232,7 @@ func (l *launch) close() {
 	if l.target != nil && l.target.Tree != nil {
 		l.fetcher().Release(l.name, l.target.Tree)
 	}
+	l.hangUp()
 	l.watch.save()
 	l.journal.close()
 	l.store.stderr.Flush()

@@ -14,7 +14,7 @@ func (s *Store) outputsDir(name string) string {
 }
 
 // copyNamed copies out the files that a result names and that only the server has, and says where they are.
-func (s *server) copyNamed(texts []string) (notes []string) {
+func (s *process) copyNamed(texts []string) (notes []string) {
 	const enough = 3
 	l := s.launch
 	for _, file := range s.Sandbox.OpenNamed(texts, enough) {

@@ -41,7 +41,7 @@ func (l *launch) fetcher() *fetch.Fetcher {
 // proposedProfile returns the built-in profile to offer to a server that has none.
 func (l *launch) proposedProfile() string {
 	switch {
-	case l.spec.Settings.Profile != "" || l.spec.Profile.Source != "":
+	case l.spec.Settings.Profile != "" || l.spec.Profile.Source != "" || l.remote != nil:
 		return ""
 	case l.target.Package != nil:
 		return profiles.Proposed(l.target.Package.Name)

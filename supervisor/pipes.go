@@ -87,7 +87,7 @@ func (h hostPipe) TryWrite(p []byte) int {
 }
 
 // TryWrite need not poll: our end of the server's stdin is non-blocking.
-func (s *server) TryWrite(p []byte) int {
+func (s *process) TryWrite(p []byte) int {
 	return writeOnce(s.Sandbox.Stdin, p, func(uintptr) bool { return true })
 }
 

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"stockade/interpose"
-	"stockade/sandbox"
 	"stockade/supervisor/internal/audit"
 )
 
@@ -59,9 +58,9 @@ func (r *runner) refuseUntilOpen(ctx context.Context, in io.Reader, out io.Write
 }
 
 // stopped logs a server's end, and words a failure for status.
-func (l *launch) stopped(srv *server, exit sandbox.Exit) (problem string) {
-	stop := audit.Record{Event: audit.Stop, Message: srv.describe(exit)}
-	if exit.Code == 0 || srv.Signalled() {
+func (l *launch) stopped(exit ending) (problem string) {
+	stop := audit.Record{Event: audit.Stop, Message: exit.how}
+	if exit.Code == 0 || exit.signalled {
 		l.journal.add(stop)
 		return ""
 	}

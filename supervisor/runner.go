@@ -16,6 +16,7 @@ import (
 	"stockade/supervisor/internal/fetch"
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
+	"stockade/supervisor/internal/remote"
 )
 
 // A server that ends within steadyAfter has failed. The pause before the next
@@ -26,7 +27,7 @@ const (
 	maxFailures = 5
 )
 
-// A runner is the [interpose.Upstream] of one host's session: it starts a local
+// A runner is the [interpose.Upstream] of one host's session: it starts a
 // server as often as that needs, each time from a launch of its own.
 type runner struct {
 	store   *Store
@@ -40,7 +41,7 @@ type runner struct {
 	mu        sync.Mutex
 	launch    *launch
 	opened    time.Time     // of a launch that no start has used, or else zero
-	ready     *server       // started by open, ahead of the filter
+	ready     server        // started by open, ahead of the filter
 	ended     chan struct{} // closed once the latest server has been seen to its end
 	closers   []func()      // of the launches, oldest first
 	starts    int
@@ -50,6 +51,7 @@ type runner struct {
 	signalled bool // we had to end it
 	report    *sandbox.Report
 	problem   string
+	health    string // of a remote server
 	life      launches.Life
 	unlist    func()
 }
@@ -70,13 +72,21 @@ func (r *runner) open(ctx context.Context) *interpose.StartError {
 		return r.failed(ctx, l, err)
 	}
 	r.launch, r.opened, r.unlist = l, time.Now(), func() {}
-	r.current.Store(r.ready)
+	r.current.Store(new(r.ready))
+	return nil
+}
+
+// running returns nil while no server runs.
+func (r *runner) running() server {
+	if current := r.current.Load(); current != nil {
+		return *current
+	}
 	return nil
 }
 
 func (r *runner) prepare(ctx context.Context) (*launch, error) {
 	l := r.store.newLaunch(r.opts, true)
-	l.hidden = r.hidden
+	l.hidden, l.health = r.hidden, r.showHealth
 	return l, l.prepare(ctx)
 }
 
@@ -95,9 +105,9 @@ func (r *runner) serve(ctx context.Context, host io.ReadWriter, hungUp <-chan st
 	var end context.CancelFunc
 	r.session, end = context.WithCancel(context.WithoutCancel(ctx))
 	stopWatching := context.AfterFunc(interrupt, func() {
-		if srv := r.current.Load(); srv != nil {
+		if srv := r.running(); srv != nil {
 			_ = srv.Close()
-			srv.Terminate()
+			srv.terminate()
 		}
 	})
 	name, orders := r.launch.name, make(chan chan<- error)
@@ -128,12 +138,12 @@ func (r *runner) serve(ctx context.Context, host io.ReadWriter, hungUp <-chan st
 // options needs the lock, once the session has begun.
 func (r *runner) options() *interpose.Options {
 	l := r.launch
-	opts, wait := l.filter(r.session, r.current.Load)
+	opts, wait := l.filter(r.session, r.running)
 	r.closers = append(r.closers, func() {
 		wait()
 		l.close()
 	})
-	if opts.Restart, opts.Reload = comesBack(opts.Settings), r.reload; sleeps(opts.Settings) {
+	if opts.Restart, opts.Reload = comesBack(opts.Settings) || opts.Remote, r.reload; sleeps(opts.Settings) {
 		opts.Snapshot = l.snapshot()
 	}
 	var once sync.Once
@@ -180,7 +190,7 @@ func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 		}
 		return nil, why
 	}
-	if r.current.Load() == nil {
+	if r.running() == nil {
 		r.closeLaunches(1)
 	}
 	r.launch = l
@@ -218,12 +228,12 @@ func (r *runner) Start(ctx context.Context) (interpose.Server, error) {
 			return nil, why
 		}
 	}
-	r.current.Store(srv)
+	r.current.Store(&srv)
 	r.ended = make(chan struct{})
 	l.started(srv) // it is booting by now, so this does not delay its first answer
-	r.report, r.life.Restarts, r.starts = &srv.Sandbox.Report, r.starts, r.starts+1
+	r.report, r.life.Restarts, r.starts = srv.report(), r.starts, r.starts+1
 	r.show(launches.Running, "")
-	go r.seeToEnd(srv, r.ended)
+	go r.seeToEnd(l, srv, r.ended)
 	return srv, nil
 }
 
@@ -236,31 +246,30 @@ func (r *runner) awaitEnd() {
 	}
 }
 
-func (r *runner) seeToEnd(srv *server, ended chan struct{}) {
+func (r *runner) seeToEnd(l *launch, srv server, ended chan struct{}) {
 	defer close(ended)
 	began := time.Now()
 	select {
-	case <-srv.read:
+	case <-srv.drained():
 	case <-r.session.Done():
 	}
-	asked := srv.Closed() && !srv.quit.Load()
 	exit := srv.end()
 	r.current.Store(nil)
-	problem := srv.launch.stopped(srv, exit)
+	problem := l.stopped(exit)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.status, r.signalled = exit.Code, srv.Signalled()
-	if time.Since(began) > steadyAfter || asked {
+	r.status, r.signalled = exit.Code, exit.signalled
+	if time.Since(began) > steadyAfter || !exit.crashed {
 		r.failures = 0
 	}
-	if !asked {
-		r.failures, r.life.Cause = r.failures+1, srv.describe(exit)
+	if exit.crashed {
+		r.failures, r.life.Cause = r.failures+1, exit.how
 	}
 	switch {
 	case r.failures >= maxFailures:
 		r.show(launches.Failed, fmt.Sprintf("its last run ended badly, as did the %d before: %s%s; `stockade restart %s` tries again",
-			r.failures-1, srv.describe(exit), srv.launch.likelyCure(), srv.launch.name))
-	case problem != "" && (!comesBack(srv.launch.spec.Settings) || r.session.Err() != nil):
+			r.failures-1, exit.how, l.likelyCure(), l.name))
+	case problem != "" && (!comesBack(l.spec.Settings) || r.session.Err() != nil):
 		r.show(launches.Failed, problem)
 	case r.session.Err() == nil:
 		r.show(launches.Sleeping, r.problem)
@@ -268,8 +277,8 @@ func (r *runner) seeToEnd(srv *server, ended chan struct{}) {
 }
 
 func (r *runner) hangUp() {
-	if srv := r.current.Load(); srv != nil {
-		srv.HangUp()
+	if srv := r.running(); srv != nil {
+		srv.hostLeft()
 	}
 }
 
@@ -282,11 +291,25 @@ func (r *runner) update(change func()) {
 	}
 }
 
+// showHealth has status say why a remote server cannot be used, for as long as that is so.
+func (r *runner) showHealth(why *remote.Failure) {
+	problem := ""
+	if why != nil {
+		problem = "it " + why.Predicate
+	}
+	r.update(func() {
+		if problem != r.health {
+			r.health = problem
+			r.show(r.life.State, r.problem)
+		}
+	})
+}
+
 // show needs the lock. The new record is there before the old one goes.
 func (r *runner) show(state, problem string) {
 	old := r.unlist
 	r.life.State, r.problem = state, problem
-	r.unlist = r.launch.remember(r.report, problem, r.life)
+	r.unlist = r.launch.remember(r.report, cmp.Or(problem, r.health), r.life)
 	old()
 }
 

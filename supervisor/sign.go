@@ -64,7 +64,7 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 	}
 	defer os.RemoveAll(scratch)
 	l.plan.PrivateHome = "" // what an earlier start left there must not shape the list
-	if info, err := os.Stat(keyFile); err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(keyFile); err == nil && info.Mode().IsRegular() && l.remote == nil {
 		path, _ := filepath.Abs(keyFile) // the working folder exists
 		path = files.Real(path)
 		if own, _ := l.target.Program.Files(); files.WithinAny(path, own) {

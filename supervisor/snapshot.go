@@ -23,6 +23,9 @@ func (l *launch) snapshot() *snapshot.Store {
 			l.store.principal, t.Program.Identity, l.Command, t.Program.Argv, t.Package, l.stamps(),
 			shown(s.Settings), s.Granted, s.Read, s.Write, l.plan.Dir, l.plan.PrivateHome,
 		})
+		if l.remote != nil { // another key may be another account's
+			facts = fmt.Append(facts, l.remote.Endpoint.URL, l.remote.Endpoint.Header)
+		}
 		return facts
 	})
 }
@@ -31,6 +34,9 @@ func (l *launch) snapshot() *snapshot.Store {
 // with the first few thousand files of a program that was not fetched.
 func (l *launch) stamps() (stamps []string) {
 	const most = 2000
+	if l.remote != nil {
+		return nil
+	}
 	stamp := func(path string) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			stamps = append(stamps, fmt.Sprint(path, info.Size(), info.ModTime().UnixNano()))

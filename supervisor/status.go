@@ -124,7 +124,7 @@ func (s *Store) status(n next) Status {
 			st.Sandbox = live.Sandbox
 		}
 	}
-	st.Sandboxed = st.Sandbox != nil && st.Sandbox.Backend != sandbox.None
+	st.Sandboxed = st.Sandbox != nil && st.Sandbox.Backend != sandbox.None && st.Sandbox.Backend != RemoteBackend
 	if last.Problem != "" {
 		st.Problems = append(st.Problems, last.Problem)
 	}

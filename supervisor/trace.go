@@ -39,7 +39,7 @@ const (
 
 // trace sums up a copy that ran with [sandbox.Plan.Trace], and has ended.
 // Writes is set if the tool that was called says that it changes things.
-func (l *launch) trace(srv *server, writes bool) *Trace {
+func (l *launch) trace(srv *process, writes bool) *Trace {
 	found := srv.Sandbox.Traced()
 	t := &Trace{
 		Files: append([]sandbox.Denial{}, srv.Sandbox.Denials()...), Hosts: blocksOf(l.spec, l.watch.blocksSince(time.Time{})),

@@ -41,14 +41,14 @@ func (l *launch) listAll(ctx context.Context, dir string) (*enrolment, error) {
 		return nil, err
 	}
 	offered := &enrolment{Server: ledger.At(dir).Server(l.name, l.spec.Settings.Scope, l.target.Program.Identity)}
-	filter, wait := l.filter(ctx, func() *server { return srv })
+	filter, wait := l.filter(ctx, func() server { return srv })
 	filter.Ledger, filter.Log, filter.Settings.FirstUse = offered, func(interpose.Event) {}, profiles.FirstUseTrust
 	filter.Trust = nil // or what an expired manifest lists would be left out
 	_, err = interpose.Inspect(ctx, srv, filter, nil)
 	exit := srv.end()
 	wait()
-	if err != nil && !srv.Signalled() && exit.Code != 0 {
-		err = errors.New("it " + srv.describe(exit))
+	if err != nil && !exit.signalled && exit.Code != 0 {
+		err = errors.New("it " + exit.how)
 	}
 	return offered, err
 }

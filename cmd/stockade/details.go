@@ -27,6 +27,10 @@ func showSandbox(t *terminal, report sandbox.Report) {
 		t.field("  sandbox", labelColumns, t.paint(red, "none:")+" filtered only, with all of your files and your network")
 		return
 	}
+	if report.Backend == supervisor.RemoteBackend {
+		t.field("  sandbox", labelColumns, "not needed: it runs elsewhere, and its messages are filtered")
+		return
+	}
 	var enforced []string
 	for _, layer := range report.Layers {
 		if layer.Enforced {
@@ -43,6 +47,9 @@ func showSandbox(t *terminal, report sandbox.Report) {
 func showGrants(t *terminal, report sandbox.Report, settings supervisor.Settings, named []string) {
 	if report.Backend == sandbox.None {
 		t.field("  reaches", labelColumns, t.paint(red, "all of your files and your network"))
+		return
+	}
+	if report.Backend == supervisor.RemoteBackend {
 		return
 	}
 	values := func(setting string, more ...string) (texts []string) {

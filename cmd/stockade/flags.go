@@ -52,6 +52,27 @@ func checkSettings(layer profiles.Layer) error {
 	return nil
 }
 
+// declareURL adds the flags that give a remote server in place of a command.
+func declareURL(flags *pflag.FlagSet) {
+	flags.StringArray("url", nil, "use the remote server at this `URL`, in place of a command")
+	flags.StringArray("header", nil, "send it this `HEADER`, as in 'X-Key: ${KEY}'")
+}
+
+// commandOf returns the server that parsed flags give: the words after "--", or a remote one.
+func commandOf(flags *pflag.FlagSet, afterDash []string) ([]string, error) {
+	values := func(name string) []string { return flags.Lookup(name).Value.(pflag.SliceValue).GetSlice() }
+	switch urls, headers := values("url"), values("header"); {
+	case len(urls) == 0 && len(headers) == 0:
+		return afterDash, nil
+	case len(urls) == 0:
+		return nil, usagef("--header needs --url")
+	case len(urls) > 1 || len(afterDash) > 0:
+		return nil, usagef("give one server: either one --url, or a command after --")
+	default:
+		return supervisor.RemoteCommand(urls[0], headers...), nil
+	}
+}
+
 const dashHint = "put -- between the settings and the server's command, as in: --read . -- node server.js"
 
 // options returns the server that the settings and the command after "--" describe.
@@ -59,6 +80,8 @@ func (c *call) options(settings profiles.Layer) (supervisor.Options, error) {
 	switch {
 	case c.command == nil:
 		return supervisor.Options{}, usagef(dashHint)
+	case len(c.args) > 0 && supervisor.IsRemote(c.command): // not quoted: it may be half of a header
+		return supervisor.Options{}, usagef("a word belongs to no flag: put each --header in quotes, as in 'X-Key: ${KEY}'")
 	case len(c.args) > 0:
 		return supervisor.Options{}, usagef("%q stands before -- and belongs to no setting: repeat a flag for each value, and write a switch as --flag=false",
 			profiles.Mask(c.args)[0])

@@ -16,7 +16,7 @@ import (
 
 var inspectCommand = command{
 	name:    "inspect",
-	usage:   []string{"[flags] [settings] -- COMMAND...", "[flags] [settings] NAME"},
+	usage:   []string{"[flags] [settings] -- COMMAND...", "[flags] [settings] --url URL", "[flags] [settings] NAME"},
 	summary: "start a server as run would, and show what it offers",
 	about: "Starts a server as run would, and shows its sandbox and all that it offers. A server seen for the first time is pinned. " +
 		"NAME repeats that server's last start, with secrets taken from its entry in your IDE's config, or else from this terminal's variables.\n\n" +

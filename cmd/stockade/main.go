@@ -154,10 +154,13 @@ func lookUp(name string) (command, error) {
 func (cmd command) flags() (*pflag.FlagSet, func(*call) error) {
 	flags := pflag.NewFlagSet(cmd.name, pflag.ContinueOnError)
 	flags.SortFlags, flags.Usage = false, func() {}
+	if cmd.takesURL() {
+		declareURL(flags)
+	}
 	return flags, cmd.setup(flags)
 }
 
-func (cmd command) invoke(c *call, args []string) error {
+func (cmd command) invoke(c *call, args []string) (err error) {
 	flags, action := cmd.flags()
 	if err := flags.Parse(args); errors.Is(err, pflag.ErrHelp) {
 		cmd.help(c.out, flags)
@@ -169,7 +172,16 @@ func (cmd command) invoke(c *call, args []string) error {
 	if dash := flags.ArgsLenAtDash(); dash >= 0 && cmd.takesCommand() {
 		c.args, c.command = c.args[:dash], append([]string{}, c.args[dash:]...)
 	}
+	if cmd.takesURL() {
+		if c.command, err = commandOf(flags, c.command); err != nil {
+			return err
+		}
+	}
 	return action(c)
+}
+
+func (cmd command) takesURL() bool {
+	return slices.ContainsFunc(cmd.usage, func(form string) bool { return strings.Contains(form, "--url URL") })
 }
 
 func (cmd command) takesCommand() bool {

@@ -50,8 +50,10 @@ func parseRun(args []string) (settings map[string][]string, command []string, er
 	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	layer := settingFlags(flags)
+	declareURL(flags)
 	if err := flags.Parse(args); err != nil {
 		return layer.Set, nil, explainFlags(err, flags, false)
 	}
-	return layer.Set, flags.Args(), nil
+	command, err = commandOf(flags, flags.Args())
+	return layer.Set, command, err
 }

@@ -12,10 +12,11 @@ import (
 
 var runCommand = command{
 	name:    "run",
-	usage:   []string{"[settings] -- COMMAND..."},
+	usage:   []string{"[settings] -- COMMAND...", "[settings] --url URL [--header HEADER]..."},
 	summary: "start a server for an IDE, confined and filtered",
 	about: "Starts COMMAND in a sandbox and filters its messages. This is the line for an IDE's config: stdout carries protocol and nothing else. " +
 		"It exits with the server's status, or 125 if it could not start the server.\n\n" +
+		"With --url it connects to a remote server, and filters that. In the URL and in each header, ${NAME} stands for a variable.\n\n" +
 		"Settings also come from ~/.config/stockade/config.toml and servers/NAME.toml beside it. Flags win, and lists add up.",
 	example: "stockade run --name files -- \\\n  npx -y @modelcontextprotocol/server-filesystem .",
 	setup: func(flags *pflag.FlagSet) func(*call) error {

@@ -20,7 +20,7 @@ import (
 var signCommand = command{
 	name: "sign",
 	usage: []string{
-		"--key FILE [flags] [settings] -- COMMAND...", "--key FILE [flags] [settings] NAME",
+		"--key FILE [flags] [settings] -- COMMAND...", "--key FILE [flags] [settings] --url URL", "--key FILE [flags] [settings] NAME",
 		"--key FILE [flags] --renew MANIFEST", "--key FILE [flags] --tools FILE",
 	},
 	summary: "sign a manifest of a server, or a server's own tools",

@@ -52,6 +52,8 @@ func showTable(t *terminal, store *supervisor.Store, servers []supervisor.Status
 		switch {
 		case st.Sandbox == nil:
 			confined, access = "-", "-"
+		case st.Sandbox.Backend == supervisor.RemoteBackend:
+			confined = t.paint(green, "remote")
 		case !st.Sandboxed:
 			confined, access = t.paint(red, "no"), "everything"
 			notes = append(notes, "no: filtered only, with all of your files and your network.")

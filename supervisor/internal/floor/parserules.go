@@ -29,6 +29,7 @@ func (r *rule) read(kind string, item any) error {
 	keys := readers{
 		"package":  into(&r.pkg, "a text"),
 		"path":     into(&r.path, "a text"),
+		"url":      into(&r.url, "a text"),
 		"digest":   into(&r.digest, "a text"),
 		"versions": r.readVersions,
 	}
@@ -56,8 +57,12 @@ func (r *rule) check() error {
 	hex, prefixed := strings.CutPrefix(r.digest, "sha256:")
 	_, badPattern := path.Match(r.pkg, "")
 	switch {
+	case r.url != "" && (r.pkg+r.path+r.digest != "" || r.versions != nil):
+		return errors.New("a remote server has no package, path, versions or digest: write two rules")
+	case r.url != "":
+		return checkURL(r.url)
 	case r.pkg == "" && r.path == "" && r.digest == "" && !r.signed:
-		return errors.New("it names no program: give package, path or digest")
+		return errors.New("it names no program: give package, path or digest, or url")
 	case r.pkg != "" && (!slices.Contains([]string{"npm", "pypi", "image"}, ecosystem) || name == "" || badPattern != nil):
 		return fmt.Errorf("package: %q must be npm:NAME, pypi:NAME or image:NAME", r.pkg)
 	case name != "" && (strings.Contains(name[1:], "@") || strings.ContainsAny(path.Base(name), ":=<> ")):

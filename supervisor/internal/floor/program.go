@@ -26,6 +26,9 @@ type Program struct {
 	// WithoutExits is the digest without the links that lead out of its files, if
 	// it has any. No such link gets it past a deny rule.
 	WithoutExits string `json:"-"`
+	// URL is a remote server's, and Remote is the same without its secrets.
+	URL    string `json:"-"`
+	Remote string `json:"remote,omitempty"`
 	// Signed is set if a valid manifest of the administrator's is about it.
 	Signed bool `json:"signed,omitempty"`
 
@@ -33,6 +36,8 @@ type Program struct {
 	// where it lies, whoever owns that.
 	Mentions []Mention `json:"mentions,omitempty"`
 	Place    string    `json:"place,omitempty"`
+	// Arguments are its own. A bridge, such as mcp-remote, has a server's URL among them.
+	Arguments []string `json:"-"`
 
 	// Unread is set until its files are there to look at. Rules that need them
 	// then give it the benefit of the doubt, so ask again before it starts.
@@ -47,10 +52,10 @@ type Mention struct {
 
 // A rule picks programs by all of the keys that it has.
 type rule struct {
-	name              string
-	pkg, path, digest string
-	versions          []span
-	signed            bool
+	name                   string
+	pkg, path, digest, url string
+	versions               []span
+	signed                 bool
 
 	help     string              // of a deny rule
 	settings map[string][]string // of a grant
@@ -60,7 +65,7 @@ func (r rule) needsFiles() bool { return r.versions != nil || r.digest != "" || 
 
 // matches reports whether p is established to be what the rule names.
 func (r rule) matches(p Program) bool {
-	if !r.namesPackage(p.Package) || !r.namesPath(p.Path) {
+	if !r.namesPackage(p.Package) || !r.namesPath(p.Path) || !r.namesURL(cmp.Or(p.URL, p.Remote)) {
 		return false
 	}
 	return p.Unread || r.namesVersion(p.Version, false) && (r.digest == "" || r.digest == p.Digest) && (!r.signed || p.Signed)
@@ -68,6 +73,9 @@ func (r rule) matches(p Program) bool {
 
 // mayMatch reports whether p may be what the rule names.
 func (r rule) mayMatch(p Program) bool {
+	if r.url != "" {
+		return r.mayNameURL(p.URL) || slices.ContainsFunc(p.Arguments, r.mayNameURL)
+	}
 	mentioned := r.pkg == "" || slices.ContainsFunc(p.Mentions, func(m Mention) bool {
 		return r.mayName(m.Package) && r.namesVersion(m.Version, !p.Unread)
 	})
@@ -119,7 +127,9 @@ func (f Floor) Admit(p Program) []Breach {
 		return nil
 	}
 	problem := "this program, in this version, is not among those allowed"
-	if p.Digest = p.WithoutExits; allowed(p) {
+	if p.Remote != "" {
+		problem = "this URL is not among those allowed"
+	} else if p.Digest = p.WithoutExits; allowed(p) {
 		problem += ": the digest in the rule does not cover the links that lead out of its files"
 	}
 	return []Breach{f.Breach(Allow, problem)}
@@ -135,5 +145,5 @@ func (f Floor) NeedsDigest(p Program) bool {
 }
 
 func (p Program) String() string {
-	return strings.Join(strings.Fields(cmp.Or(p.Package, p.Place)+" "+p.Version+" "+p.Digest), " ")
+	return strings.Join(strings.Fields(cmp.Or(p.Package, p.Place, p.Remote)+" "+p.Version+" "+p.Digest), " ")
 }

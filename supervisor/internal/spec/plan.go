@@ -34,6 +34,9 @@ func (r *resolver) plan() error {
 	if t == nil || t.Facts.Unread || r.Err != nil || r.Refusal() != nil {
 		return nil
 	}
+	if t.Remote != nil {
+		return r.planRemote()
+	}
 	var writable []string
 	for _, path := range r.Write {
 		writable = append(writable, files.Real(path))
@@ -133,7 +136,7 @@ func Limits(s profiles.Settings) sandbox.Limits {
 // Visible returns the parts of a host folder that the server can see: the
 // folder itself, grants inside it, or nothing.
 func (s Spec) Visible(folder string) (parts []string) {
-	if s.Settings.Backend == profiles.BackendNone {
+	if s.Settings.Backend == profiles.BackendNone && s.Remote == nil {
 		return []string{folder}
 	}
 	folder = filepath.Clean(folder)

@@ -12,6 +12,7 @@ import (
 	"stockade/sandbox"
 	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/remote"
 	"stockade/supervisor/internal/target"
 )
 
@@ -47,6 +48,8 @@ type Spec struct {
 	Granted     Variables // those that --env and the line itself pass
 	// Plan is set once the target has been examined, unless the floor refuses it.
 	Plan *sandbox.Plan
+	// Remote is set with Plan, if the server is a URL.
+	Remote *remote.Endpoint
 
 	identity func() Variables // for git; nil without a sandbox
 }
@@ -168,6 +171,9 @@ func (r *resolver) imply() error {
 	private := len(named)+len(s.Read)+len(s.Write) > 0 || slices.ContainsFunc(s.Env, granted)
 	if private && !knows("read", "write", "sensitive") && !slices.ContainsFunc(own, granted) {
 		implied["sensitive"] = all
+	}
+	if r.facts.Program.Remote != "" {
+		r.implyRemote(implied)
 	}
 	if len(implied) == 0 {
 		return nil

@@ -16,7 +16,7 @@ import (
 
 // factsFromCommand notes what the command line says of the program, before any fetch.
 func (t *Target) factsFromCommand() {
-	t.Facts = floor.Program{Unread: true}
+	t.Facts = floor.Program{Unread: true, Arguments: t.Program.Args}
 	switch line := t.Line; {
 	case line == nil || line.Local != "":
 		t.locate()
@@ -88,7 +88,7 @@ func (t *Target) inTree() bool {
 // SignedName is what manifests call the program. It is the same on every machine.
 func (t *Target) SignedName() string {
 	switch {
-	case t.inTree():
+	case t.inTree(), t.Remote != nil:
 		return t.Program.Identity
 	case t.Program.Entry == "":
 		return ""

@@ -11,6 +11,7 @@ import (
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/program"
+	"stockade/supervisor/internal/remote"
 )
 
 // A Target is found from the command alone, and complete after [Target.Examine].
@@ -20,6 +21,7 @@ type Target struct {
 	Line    *launcher.Line // nil unless the command is npx, uvx or one of their kin
 	Tree    *trees.Tree    // nil unless the program runs from a fetched tree
 	Package *fetch.Package // set with Tree
+	Remote  *remote.Line   // nil unless the server is a URL
 	Facts   floor.Program
 	Exits   []string // the links that lead out of its files, once it is measured
 }
@@ -27,6 +29,9 @@ type Target struct {
 // Find resolves a command. Of a package that may have to be fetched it learns
 // only the name and identity, which select the settings that say how.
 func Find(request program.Request, granted []string) (t *Target, err error) {
+	if line, isRemote := remote.LineOf(request.Argv); isRemote {
+		return findRemote(request, line)
+	}
 	t = &Target{Request: request}
 	switch t.Line, err = launcher.Parse(request, granted); {
 	case err != nil:

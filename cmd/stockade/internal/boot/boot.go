@@ -15,7 +15,7 @@ import (
 
 func init() {
 	lateinit.PutOff()
-	if args := arguments(); len(args) > 1 && args[1] == "run" && !lazy(args) {
+	if args := arguments(); len(args) > 1 && args[1] == "run" && !lazy(args) && !remote(args) {
 		headstart.Give()
 	}
 }
@@ -33,6 +33,11 @@ func arguments() (args []string) {
 		}
 	}
 	return args
+}
+
+// remote reports whether the line has a URL and no command, and so needs no sandbox.
+func remote(args []string) bool {
+	return !slices.Contains(args, "--") && slices.ContainsFunc(args, func(arg string) bool { return len(arg) >= 5 && arg[:5] == "--url" })
 }
 
 // lazy is a guess, which decides only when a launcher starts.

@@ -1,0 +1,182 @@
+package remote
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"stockade/interpose"
+)
+
+// From 2026-07-28 on, headers repeat parts of the body for proxies to route on.
+
+const headerMark = "x-mcp-header"
+
+// namedBy is the parameter that Mcp-Name repeats, by method.
+var namedBy = map[string]string{
+	"tools/call": "name", "prompts/get": "name", "resources/read": "uri",
+	"tasks/get": "taskId", "tasks/update": "taskId", "tasks/cancel": "taskId",
+}
+
+// A paramHeader repeats the argument at the end of a path of keys.
+type paramHeader struct {
+	name string
+	path []string
+}
+
+func (c *Conn) mirror(h http.Header, m interpose.Message) {
+	h.Set(headerVersion, text(m.Get("_meta", interpose.MetaVersion)))
+	h.Set(headerMethod, m.Method())
+	if parameter, named := namedBy[m.Method()]; named {
+		h.Set(headerName, encodeHeader(text(m.Get(parameter))))
+	}
+	if m.Method() != "tools/call" {
+		return
+	}
+	c.mu.Lock()
+	params := c.params[text(m.Get("name"))] // the filter has listed the tool on this connection
+	c.mu.Unlock()
+	for _, p := range params {
+		if value, ok := spell(m.Get("arguments", p.path...)); ok {
+			h.Set(headerParam+p.name, encodeHeader(value))
+		}
+	}
+}
+
+// spell returns a string, boolean or number as a header has it.
+func spell(value json.RawMessage) (string, bool) {
+	switch {
+	case len(value) == 0 || bytes.ContainsAny(value[:1], "n{["):
+		return "", false
+	case value[0] == '"':
+		return text(value), true
+	}
+	if n, err := strconv.ParseFloat(string(value), 64); err == nil && bytes.ContainsAny(value, ".eE") {
+		return strconv.FormatFloat(n, 'f', -1, 64), true
+	}
+	return string(value), true
+}
+
+func encodeHeader(value string) string {
+	const prefix, suffix = "=?base64?", "?="
+	plain := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) && strings.Trim(value, " ") == value
+	if plain && (!strings.HasPrefix(value, prefix) || !strings.HasSuffix(value, suffix)) {
+		return value
+	}
+	return prefix + base64.StdEncoding.EncodeToString([]byte(value)) + suffix
+}
+
+// learnParams notes the marks in a page of tools, and leaves out those whose
+// marks are invalid, as the specification demands.
+func (c *Conn) learnParams(r *request, page interpose.Message) interpose.Message {
+	var tools []json.RawMessage
+	if json.Unmarshal(page.Get("tools"), &tools) != nil {
+		return page // the filter says what is wrong
+	}
+	found := map[string][]paramHeader{}
+	var kept [][]byte
+	for _, tool := range tools {
+		var members map[string]json.RawMessage // whose keys, unlike a struct's, match exactly
+		_ = json.Unmarshal(tool, &members)
+		name := text(members["name"])
+		params, err := paramsIn(members["inputSchema"])
+		if found[name] = params; err != nil {
+			c.Warn(fmt.Sprintf("the tool %q is left out, as an %s in its schema %v", name, headerMark, err))
+			continue
+		}
+		kept = append(kept, tool)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.Get("cursor") == nil && page.Get("nextCursor") == nil {
+		clear(c.params)
+	}
+	for name, params := range found {
+		if c.params[name] = params; params == nil {
+			delete(c.params, name)
+		}
+	}
+	if len(kept) == len(tools) {
+		return page
+	}
+	return page.Replace(slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]")), "tools")
+}
+
+func paramsIn(schema json.RawMessage) ([]paramHeader, error) {
+	if !bytes.Contains(schema, []byte(headerMark)) && !bytes.Contains(schema, []byte(`\u`)) {
+		return nil, nil
+	}
+	var root any
+	_ = json.Unmarshal(schema, &root) // it has been parsed
+	m := marks{names: map[string]bool{}}
+	err := m.walk(root, nil, true)
+	return m.found, err
+}
+
+// marks collects the headers of one schema.
+type marks struct {
+	found []paramHeader
+	names map[string]bool
+}
+
+// walk visits each subschema. One is reachable if only "properties" lead to it.
+func (m *marks) walk(schema any, path []string, reachable bool) error {
+	if list, ok := schema.([]any); ok {
+		for _, item := range list {
+			if err := m.walk(item, nil, false); err != nil {
+				return err
+			}
+		}
+	}
+	keywords, _ := schema.(map[string]any)
+	for keyword, value := range keywords {
+		var err error
+		switch keyword {
+		case headerMark:
+			err = m.add(value, keywords["type"], path, reachable)
+		case "const", "default", "enum", "examples": // data
+		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+			named, _ := value.(map[string]any)
+			for key, inner := range named {
+				if err == nil {
+					err = m.walk(inner, append(path, key), reachable && keyword == "properties")
+				}
+			}
+		default:
+			err = m.walk(value, nil, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *marks) add(mark, kind any, path []string, reachable bool) error {
+	name, _ := mark.(string)
+	kinds, several := kind.([]any)
+	if !several {
+		kinds = []any{kind}
+	}
+	switch {
+	case !reachable || len(path) == 0:
+		return errors.New("is not on a plain property")
+	case !httpguts.ValidHeaderFieldName(name):
+		return errors.New("is not a header's name")
+	case m.names[strings.ToLower(name)]:
+		return errors.New("is used twice")
+	case kind == "null" || slices.Contains(kinds, "object") || slices.Contains(kinds, "array"):
+		return errors.New("is not on a string, integer or boolean")
+	}
+	m.names[strings.ToLower(name)] = true
+	m.found = append(m.found, paramHeader{name, slices.Clone(path)})
+	return nil
+}

@@ -1,0 +1,77 @@
+package remote
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"stockade/profiles"
+)
+
+// minSecret is the shortest text that is masked where a server repeats it. A
+// shorter one turns up by chance.
+const minSecret = 8
+
+func isAlphanumeric(r rune) bool {
+	return '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+}
+
+// looksRandom reports whether a part of a path could be a key, as some providers put theirs there.
+func looksRandom(segment string) bool {
+	digits := 0
+	for _, r := range segment {
+		if '0' <= r && r <= '9' {
+			digits++
+		}
+	}
+	runs := strings.FieldsFunc(segment, func(r rune) bool { return !isAlphanumeric(r) })
+	return len(segment) >= 16 && digits >= 3 || slices.ContainsFunc(runs, func(run string) bool { return len(run) >= 20 }) ||
+		len(profiles.SecretsIn([]string{segment})) > 0
+}
+
+// namesSecret reports whether the name of a header or a query parameter says that it holds one.
+func namesSecret(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "passw", "credential", "cookie", "signature"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+func longEnough(secrets []string) []string {
+	return slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })
+}
+
+// spellings returns secrets as they stand in JSON, longest first.
+func spellings(secrets []string) (all [][]byte) {
+	for _, secret := range longEnough(secrets) {
+		quoted, _ := json.Marshal(secret) // a string always encodes
+		inner := quoted[1 : len(quoted)-1]
+		all = append(all, inner, bytes.ReplaceAll(inner, []byte("/"), []byte(`\/`)))
+		if !strings.ContainsAny(secret, `"\`) {
+			all = append(all, []byte(secret))
+		}
+	}
+	slices.SortFunc(all, func(a, b []byte) int { return len(b) - len(a) })
+	return slices.CompactFunc(all, bytes.Equal)
+}
+
+// tokenOf returns the access token that a request went out with, whoever added it.
+func tokenOf(res *http.Response) [][]byte {
+	if res.Request == nil {
+		return nil
+	}
+	if _, token, _ := strings.Cut(res.Request.Header.Get("Authorization"), " "); len(token) >= minSecret {
+		return [][]byte{[]byte(token)}
+	}
+	return nil
+}
+
+func mask(line []byte, secrets [][]byte) []byte {
+	for _, secret := range secrets {
+		if bytes.Contains(line, secret) {
+			line = bytes.ReplaceAll(line, secret, []byte(profiles.Masked))
+		}
+	}
+	return line
+}

@@ -1,0 +1,192 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+
+	"stockade/interpose"
+)
+
+const (
+	// maxResumptions is how often in a row a request's stream may be resumed with nothing new.
+	maxResumptions = 3
+	// listenGrace is how long the first requests wait for the session's stream, on which their side effects come.
+	listenGrace = 50 * time.Millisecond
+)
+
+// relay passes on the messages of a stream until it ends.
+func (c *Conn) relay(res *http.Response, at *position) *Failure {
+	for e, why := range at.events(res.Body) {
+		if why != nil {
+			return why
+		}
+		c.receiveEvent(res, e)
+	}
+	return nil
+}
+
+func (c *Conn) receiveEvent(res *http.Response, e event) {
+	if e.name == "" || e.name == "message" {
+		c.receive(res, interpose.ParseFiltered(e.data)...)
+	}
+}
+
+// get opens a stream, from a position if that has an id.
+func (c *Conn) get(ctx context.Context, from position) (*http.Response, error) {
+	req := c.newRequest(ctx, http.MethodGet, nil)
+	if from.lastID != "" {
+		req.Header.Set(headerLastEvent, from.lastID)
+	}
+	return c.client.Do(req)
+}
+
+func isStream(res *http.Response) bool {
+	return res.StatusCode == http.StatusOK && mediaType(res) == eventStream
+}
+
+// follow reads a request's stream to its answer. A legacy stream that ends early
+// is resumed by a GET, which does not send the request again.
+func (c *Conn) follow(ctx context.Context, r *request, res *http.Response) *Failure {
+	at := position{retry: usualRetry}
+	why := c.relay(res, &at)
+	if r.modern && r.Method() == "subscriptions/listen" && why == nil {
+		return c.listenAgain(ctx, r)
+	}
+	for tries := 0; why == nil && c.isOpen(r); tries++ {
+		if r.modern || r.Method() == "initialize" || at.lastID == "" || tries == maxResumptions || !pause(ctx, at.retry) {
+			return errCut
+		}
+		from := at.lastID
+		if res, err := c.get(ctx, at); err == nil {
+			if why = errCut; isStream(res) {
+				why = c.relay(res, &at)
+			}
+			res.Body.Close()
+		}
+		if at.lastID != from {
+			tries = -1
+		}
+	}
+	return why
+}
+
+// listenAgain keeps up a modern subscription, which proxies cut when it is idle.
+// It changes nothing at the server, so it may be sent again.
+func (c *Conn) listenAgain(ctx context.Context, r *request) *Failure {
+	c.mu.Lock()
+	acknowledged := r.acknowledged
+	c.mu.Unlock()
+	for wait := usualRetry; acknowledged && c.isOpen(r) && pause(ctx, wait); wait = min(2*wait, maxRetry) {
+		res, err := c.post(ctx, r.Message, true)
+		if err != nil {
+			continue
+		}
+		if began := time.Now(); isStream(res) && c.relay(res, new(position)) == nil && time.Since(began) > wait {
+			wait = usualRetry / 2
+		}
+		res.Body.Close()
+	}
+	return errCut
+}
+
+// acknowledge reports whether a listen has been acknowledged before.
+func (c *Conn) acknowledge(m interpose.Message) (repeated bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.open[interpose.IDKey(m.Get("_meta", interpose.MetaSubscription))]; r != nil {
+		repeated, r.acknowledged = r.acknowledged, true
+	}
+	return repeated
+}
+
+// listen keeps open the stream on which a legacy server speaks unasked, if it has one.
+func (c *Conn) listen() {
+	tried, done := context.WithTimeout(c.ctx, listenGrace)
+	defer done()
+	go func() {
+		at, had := position{retry: usualRetry}, false
+		for wait := time.Duration(0); pause(c.ctx, wait); {
+			began := time.Now()
+			res, err := c.get(c.ctx, at)
+			if done(); err == nil {
+				if isStream(res) {
+					had, _ = true, c.relay(res, &at) // nobody waits for what was too large
+				}
+				res.Body.Close()
+				switch code := res.StatusCode; {
+				case had && code == http.StatusNotFound && res.Request.Header.Get(headerSession) != "":
+					c.expire()
+					return
+				case !had && code < 500 && code != http.StatusTooManyRequests:
+					return
+				}
+			}
+			if wait = min(max(2*wait, at.retry), maxRetry); time.Since(began) > wait {
+				wait = at.retry
+			}
+		}
+	}()
+	<-tried.Done()
+}
+
+// askBySSE opens a session of the old HTTP+SSE transport, which is one stream
+// that names where to post, and sends its first request. If the URL has no such
+// stream, the failure is otherwise.
+func (c *Conn) askBySSE(ctx context.Context, r *request, otherwise *Failure) *Failure {
+	if r.modern {
+		c.receive(&http.Response{}, notFound(r))
+		return nil
+	}
+	stream, drop := context.WithCancel(c.ctx)
+	late := time.AfterFunc(connectTimeout, drop)
+	res, err := c.get(stream, position{}) //nolint:bodyclose // it ends with its context
+	if err != nil {
+		return cmp.Or(otherwise, failureOf(err))
+	}
+	if !isStream(res) {
+		drop()
+		if res.StatusCode == http.StatusUnauthorized {
+			otherwise = nil
+		}
+		return cmp.Or(otherwise, c.refusedBy(res))
+	}
+	next, stop := iter.Pull2(new(position).events(res.Body))
+	first, _, _ := next()
+	if why := c.postWhere(res, first); why != nil || !late.Stop() {
+		drop()
+		stop()
+		return cmp.Or(why, errNoEndpoint)
+	}
+	go func() {
+		defer stop()
+		e, why, more := next()
+		for ; more && why == nil; e, why, more = next() {
+			c.receiveEvent(res, e)
+		}
+		c.end(cmp.Or(why, errStreamEnded)) // the stream is the session
+	}()
+	return c.ask(ctx, r)
+}
+
+var (
+	errNoEndpoint  = &Failure{failed, "opened a stream that does not say where to post. Ask the user to check its URL."}
+	errStreamEnded = &Failure{interpose.ReasonExpired, "closed its stream. The next request opens a new one."}
+)
+
+// postWhere takes the first event of an old stream.
+func (c *Conn) postWhere(res *http.Response, e event) *Failure {
+	to, err := res.Request.URL.Parse(strings.TrimSpace(string(e.data)))
+	if err != nil || e.name != "endpoint" {
+		return errNoEndpoint
+	} else if !c.Endpoint.sameOrigin(to) {
+		return &Failure{redirected, "asks for its messages at another origin, where its headers must not go."}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.postTo, c.oldSSE = to.String(), true
+	return nil
+}

@@ -1,0 +1,54 @@
+package spec
+
+import (
+	"stockade/profiles"
+	"stockade/sandbox"
+)
+
+// RemoteBackend is the backend in the plan of a remote server. No sandbox has it.
+const RemoteBackend = "remote"
+
+// planRemote is in place of a sandbox's plan. Under the floor, the variables that
+// the line sends count as granted, and so does its host unless a rule allows the URL.
+func (r *resolver) planRemote() error {
+	endpoint, err := r.facts.Target.Remote.Endpoint(r.variable)
+	if err != nil {
+		return err
+	}
+	wanted := map[string][]string{"env": endpoint.Variables}
+	if !r.Floor.AllowsURL(r.facts.Program) {
+		wanted["net"] = []string{endpoint.Grant.String()}
+	}
+	for _, setting := range []string{"net", "env"} {
+		for _, value := range wanted[setting] {
+			if b := r.Floor.Forbids(setting, profiles.Value{Text: value, Source: "its --url or --header"}); b != nil {
+				b.Yields = false // it is part of the line, and cannot be left out
+				r.Breaches = append(r.Breaches, *b)
+			}
+		}
+	}
+	if r.Refusal() == nil {
+		r.Remote, r.Plan = endpoint, &sandbox.Plan{Backend: RemoteBackend}
+	}
+	return nil
+}
+
+// variable looks up a name in a remote server's line: among those granted, and then in the caller's environment.
+func (r *resolver) variable(name string) (string, bool) {
+	if value, set := r.Granted[name]; set {
+		return value, true
+	}
+	value, set := r.Host[name]
+	return value, set
+}
+
+// implyRemote labels a remote server's tools, unless its profile does: anyone may
+// have written what it says, and whatever it is sent has left the machine.
+func (r *resolver) implyRemote(implied map[string][]string) {
+	for _, grant := range profiles.HostsIn(r.facts.Program.Remote) {
+		implied["net"] = []string{grant.String()}
+	}
+	if len(r.Profile.Set["untrusted"])+len(r.Profile.Set["consequential"]) == 0 {
+		implied["untrusted"], implied["consequential"] = []string{"*"}, []string{"*"}
+	}
+}

@@ -1,0 +1,84 @@
+package supervisor
+
+import (
+	"time"
+
+	"stockade/interpose"
+	"stockade/profiles"
+	"stockade/sandbox"
+	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/remote"
+	"stockade/supervisor/internal/spec"
+)
+
+// RemoteBackend stands for the backend in the sandbox report of a remote server, of which nothing runs here.
+const RemoteBackend = spec.RemoteBackend
+
+// RemoteCommand returns the [Options.Command] of a remote server. Each header is
+// a name, a colon and a value. In those and in the URL, ${NAME} stands for a variable.
+func RemoteCommand(url string, headers ...string) []string {
+	return remote.Line{URL: url, Headers: headers}.Command()
+}
+
+// IsRemote reports whether a command is a [RemoteCommand].
+func IsRemote(command []string) bool {
+	_, isRemote := remote.LineOf(command)
+	return isRemote
+}
+
+// MaskCommand returns a server's command without its secrets.
+func MaskCommand(command []string) []string {
+	if line, isRemote := remote.LineOf(command); isRemote {
+		return line.Masked().Command()
+	}
+	return profiles.Mask(command)
+}
+
+// connectTo makes the launch one of a remote server. All of its sessions share one transport.
+func (l *launch) connectTo(e *remote.Endpoint) error {
+	base, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List()))
+	if err != nil {
+		return err
+	}
+	l.hangUp = base.CloseIdleConnections
+	l.remote = &remote.Options{Endpoint: e, Transport: remote.Once(base), Name: l.name, Warn: func(text string) {
+		l.journal.tell(audit.Record{Event: string(interpose.Dropped), Reason: "invalid_header_mark", Method: "tools/list", Message: text})
+	}}
+	return nil
+}
+
+// A session is a server that runs elsewhere. It has no sandbox to ask, and its end is never a crash.
+type session struct {
+	*remote.Conn
+	read chan struct{}
+}
+
+func (l *launch) dial(health func(*remote.Failure)) server {
+	opts := *l.remote
+	opts.Health = health
+	return session{remote.Dial(opts), make(chan struct{})}
+}
+
+// Ended implements [interpose.Server].
+func (s session) Ended() interpose.Refusal {
+	defer close(s.read)
+	return s.Conn.Ended()
+}
+
+func (session) report() *sandbox.Report {
+	return &sandbox.Report{Backend: RemoteBackend, Layers: []sandbox.Layer{}}
+}
+
+func (session) flawedGrants() []sandbox.PathNote    { return nil }
+func (session) blockedSince(time.Time) []string     { return nil }
+func (session) explain(interpose.Finished) []string { return nil }
+func (session) hostLeft()                           {}
+func (s session) terminate()                        { _ = s.Close() }
+func (s session) kill()                             { _ = s.Close() }
+func (s session) drained() <-chan struct{}          { return s.read }
+
+func (s session) end() ending {
+	_ = s.Close()
+	s.Wait()
+	return ending{how: "ended its session"}
+}
