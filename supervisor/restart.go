@@ -105,7 +105,7 @@ func (r *runner) follow(ctx context.Context, name, last string, orders chan<- ch
 		r.update(func() {
 			if last, r.ordered, r.life.Order, r.life.Refused = order, false, order, ""; err != nil {
 				r.life.Refused = err.Error()
-			} else if r.life.State == launches.Failed && r.current.Load() == nil {
+			} else if r.life.State == launches.Failed && r.running() == nil {
 				r.life.State, r.problem = launches.Sleeping, ""
 			}
 			r.show(r.life.State, r.problem)
