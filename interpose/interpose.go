@@ -69,6 +69,9 @@ type Options struct {
 	Policy  Policy // nil if there is none
 	// Trust, if set, returns what signatures say now. It must not block.
 	Trust func() Trust
+	// MissingScopes, if set, returns the scopes that the host's request with this
+	// id lacks for a tool, which goes by all the names given. It must not block.
+	MissingScopes func(id json.RawMessage, names ...string) []string
 	// Log receives every verdict. It must not block.
 	Log func(Event)
 	// Another starts one more copy of the server for enrolment, confined in

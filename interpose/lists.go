@@ -54,7 +54,7 @@ func screenPage(c *msgContext, r *request, res *raw.Object, list *catalog.List) 
 	}
 	var shown []raw.Value
 	for _, e := range entries {
-		if c.state.Withheld(e) == "" {
+		if c.state.Withheld(e) == "" && (list.Kind != KindTool || checkScopes(c, r, e.Name) == nil) {
 			shown = append(shown, c.state.Shown(e))
 		}
 	}

@@ -32,7 +32,7 @@ type subscription struct {
 func listen(c *msgContext, r *request) error {
 	wanted := raw.Value(bytes.Clone(r.Body.Get("notifications"))).Object()
 	for _, id := range wanted.Get("taskIds").Items() {
-		if _, err := findTask(c, id); err != nil || r.done {
+		if _, err := findTaskFor(c, r, id); err != nil || r.done {
 			return err
 		}
 	}

@@ -55,6 +55,15 @@ func findTask(c *msgContext, id raw.Value) (ref taskRef, err error) {
 	return ref, err
 }
 
+// findTaskFor finds a task that a request of the host's names.
+func findTaskFor(c *msgContext, r *request, id raw.Value) (taskRef, error) {
+	ref, err := findTask(c, id)
+	if err == nil {
+		err = checkScopes(c, r, ref.Tool)
+	}
+	return ref, err
+}
+
 func (ref taskRef) asked() (asked asks) {
 	_ = json.Unmarshal(ref.Asked, &asked) // if it is unreadable, nothing counts as asked
 	return asked
@@ -69,7 +78,7 @@ func taskNonce(c *msgContext, ref taskRef, key string) string {
 // checkTask lets a request name only a task that this program started for this principal.
 func checkTask(c *msgContext, r *request) (err error) {
 	if err = checkTasksDeclared(r); err == nil {
-		r.task, err = findTask(c, r.Body.Get("taskId"))
+		r.task, err = findTaskFor(c, r, r.Body.Get("taskId"))
 	}
 	return err
 }
@@ -220,7 +229,7 @@ func answerTask(c *msgContext, r *request, ref taskRef, answers raw.Object) (err
 }
 
 // screenTaskList leaves only the tasks that the host could ask about.
-func screenTaskList(c *msgContext, _ *request, res *raw.Object) error {
+func screenTaskList(c *msgContext, r *request, res *raw.Object) error {
 	tasks := res.Get("tasks").First(catalog.MaxEntries + 1)
 	if len(tasks) > catalog.MaxEntries {
 		return catalog.ErrTooLong
@@ -228,6 +237,7 @@ func screenTaskList(c *msgContext, _ *request, res *raw.Object) error {
 	var kept []raw.Value
 	for _, task := range tasks {
 		switch ref, err := findTask(c, task.Get("taskId")); {
+		case err == nil && checkScopes(c, r, ref.Tool) != nil:
 		case err == nil:
 			if err := releaseStatusFrom(c, task.Object(), ref.Resource, ref.Labels); err != nil {
 				return err

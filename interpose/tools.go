@@ -24,6 +24,9 @@ func callTool(c *msgContext, r *request) error {
 	if err := resolveTarget(c, r, KindTool, "name"); err != nil {
 		return err
 	}
+	if err := checkScopes(c, r, r.call.name); err != nil {
+		return err
+	}
 	r.call.labels, r.task.wanted = decide.Labels(&c.Settings, r.call.name), !r.modern && r.Body.Get("task").IsObject()
 	err := fitArguments(c, r)
 	r.call.resource = decide.Resource(&c.Settings, r.call.name, argumentsOf(r))

@@ -32,11 +32,12 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 			}
 			return nil
 		},
-		Stray:   func(line []byte) { l.store.stderr.Quote(string(line)) },
-		Program: l.target.Program.Identity,
-		Remote:  l.remote != nil,
-		Visible: l.spec.Visible,
-		Sampler: sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
+		Stray:         func(line []byte) { l.store.stderr.Quote(string(line)) },
+		Program:       l.target.Program.Identity,
+		Remote:        l.remote != nil,
+		Visible:       l.spec.Visible,
+		Sampler:       sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
+		MissingScopes: l.store.missingScopes,
 		Another: func(life context.Context) (interpose.Server, error) {
 			other, err := l.startCopy(life)
 			if err != nil {

@@ -1,12 +1,15 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"stockade/internal/files"
 	"stockade/supervisor/internal/streamable"
@@ -17,9 +20,10 @@ type ServeOptions struct {
 	Options
 	Listen string // a loopback address and a port
 	// TokenFile has a name and a token on each line. It is required unless
-	// NoAuth lets in every program on the machine.
+	// there is an issuer, or NoAuth lets in every program on the machine.
 	TokenFile string
 	NoAuth    bool
+	Resource  ResourceOptions
 }
 
 // Serve offers a server over Streamable HTTP until ctx ends, and says on
@@ -27,8 +31,11 @@ type ServeOptions struct {
 // gives a host: a sandbox and a filter of its own.
 func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	transport := streamable.Options{Limits: streamable.DefaultLimits()}
+	if transport.Resource, err = opts.Resource.resource(); err != nil {
+		return err
+	}
 	var hidden []string
-	if !opts.NoAuth {
+	if !opts.NoAuth && (opts.TokenFile != "" || transport.Resource == nil) {
 		path := files.Real(files.Abs(opts.TokenFile, s.account.Home, opts.Dir))
 		if transport.Tokens, err = readTokens(path); err != nil {
 			return fmt.Errorf("the token file %s: %w", opts.TokenFile, err)
@@ -47,13 +54,22 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	if err := front.prepare(ctx); err != nil {
 		return err
 	}
+	endpoint := "http://" + listener.Addr().String() + streamable.Path
+	if r := transport.Resource; r != nil {
+		r.Audience = cmp.Or(r.Audience, endpoint)
+		if err := front.protect(ctx, r); err != nil {
+			return err
+		}
+	}
 	transport.Settings = front.spec.Settings
 	transport.Log = front.journal.verdictFor
-	transport.Connect = func(principal string) (io.ReadWriteCloser, error) {
-		return s.as(principal).connect(opts.Options, hidden)
+	transport.Connect = func(caller streamable.Caller) (io.ReadWriteCloser, error) {
+		own := s.as(caller.Principal)
+		own.missingScopes = caller.MissingScopes
+		return own.connect(opts.Options, hidden)
 	}
-	s.stderr.Say(fmt.Sprintf("%s: serving at http://%s%s", front.name, listener.Addr(), streamable.Path))
-	if opts.NoAuth {
+	s.stderr.Say(front.name + ": serving at " + endpoint)
+	if opts.NoAuth && transport.Resource == nil {
 		s.stderr.Say(front.name + ": no token is asked for, so every user and program on this machine can call it")
 	}
 	go shrinkWhenIdle(ctx)
@@ -77,10 +93,13 @@ func readTokens(path string) (streamable.Tokens, error) {
 	return streamable.ParseTokens(string(text))
 }
 
-// as returns the same store for a token's name, which has HOMEs of its own.
+// as returns the same store for a principal, which has HOMEs of its own.
 func (s *Store) as(principal string) *Store {
-	same := *s
-	same.principal, same.account.Homes = principal, filepath.Join(s.principalsDir(), principal)
+	same, folder := *s, principal
+	if strings.Contains(principal, "#") { // a subject can be any text, and no token's name has "_"
+		folder = fmt.Sprintf("subject_%x", sha256.Sum256([]byte(principal)))
+	}
+	same.principal, same.account.Homes = principal, filepath.Join(s.principalsDir(), folder)
 	return &same
 }
 

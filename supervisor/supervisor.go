@@ -8,6 +8,7 @@
 package supervisor
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -26,7 +27,9 @@ import (
 // A Store is one user's settings, ledger and log.
 type Store struct {
 	account   spec.Account
-	principal string // the user, or under serve a token's name
+	principal string // the user, or under serve the caller
+	// missingScopes is set for a caller with an access token.
+	missingScopes func(id json.RawMessage, names ...string) []string
 
 	ledger   *ledger.Ledger
 	audit    *audit.Log

@@ -14,6 +14,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"stockade/supervisor/internal/scopes"
 )
 
 const (
@@ -40,10 +42,20 @@ type Record struct {
 	Subject   string    `json:"subject,omitempty"`   // the program, descriptor, setting, host or path
 	Digest    string    `json:"digest,omitempty"`    // of the subject
 	Message   string    `json:"message,omitempty"`
+	Access    *Access   `json:"access,omitempty"`
 	Prev      string    `json:"prev"`
 	Hash      string    `json:"hash,omitempty"` // of the line up to this member
 
 	sentAhead bool // exported while the log could not take it
+}
+
+// Access is what a principal's token holds, and what serve asks of it. All of
+// its texts are from the command line.
+type Access struct {
+	Issuer   string       `json:"issuer"`
+	Audience string       `json:"audience"`
+	Held     []string     `json:"held,omitempty"`
+	Needs    scopes.Rules `json:"needs"`
 }
 
 // The events, beside the filter's verdicts.
@@ -56,6 +68,7 @@ const (
 	Blocked     = "blocked"
 	Restart     = "restart"
 	Path        = "path"
+	Authorized  = "authorized" // a caller of serve came with an access token
 	Enrolled    = "enrolled"
 	Approved    = "approved"
 	Dismissed   = "dismissed"

@@ -62,16 +62,15 @@ func (t Tokens) add(fields []string) error {
 	return nil
 }
 
-// identify returns the request's principal, or "".
-func (t Tokens) identify(header http.Header) string {
-	if t == nil {
-		return Anonymous
-	}
+// name returns a token's name, or "".
+func (t Tokens) name(token string) string { return t[sha256.Sum256([]byte(token))] }
+
+func bearer(header http.Header) string {
 	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}
-	return t[sha256.Sum256([]byte(strings.TrimSpace(token)))]
+	return strings.TrimSpace(token)
 }
 
 // Listen binds a loopback address, and no other.
@@ -92,12 +91,14 @@ func isLoopback(host string) bool {
 }
 
 // isLocal turns away web pages. One that has rebound its own name to this
-// machine shows in Host, and any other in Origin.
-func isLocal(r *http.Request) bool {
-	for _, origin := range r.Header.Values("Origin") {
+// machine shows in Host, and any other in Origin. The audience's host is the
+// user's own, that of a proxy.
+func (x *request) isLocal() bool {
+	for _, origin := range x.Header.Values("Origin") {
 		if u, err := url.Parse(origin); err != nil || !isLoopback(u.Hostname()) {
 			return false
 		}
 	}
-	return isLoopback((&url.URL{Host: r.Host}).Hostname())
+	_, proxied := x.server.Resource.isAt(x.Host)
+	return proxied || isLoopback((&url.URL{Host: x.Host}).Hostname())
 }

@@ -15,7 +15,7 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	must(t, err)
 	got, err := ParseTokens("\ufeff# who may call\r\n\r\n  ada\t" + token + "  # old\r\nada next-" + token + " \r\n")
 	must(t, err)
-	if !maps.Equal(got, want) || got.identify(http.Header{"Authorization": {"Bearer next-" + token}}) != "ada" {
+	if !maps.Equal(got, want) || got.name(bearer(http.Header{"Authorization": {"Bearer next-" + token}})) != "ada" {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -64,7 +64,7 @@ func FuzzParseTokens(f *testing.F) {
 	f.Add("\ufeffada " + token + " # note\r\n# more\nbob x")
 	f.Fuzz(func(t *testing.T, text string) {
 		tokens, err := ParseTokens(text)
-		if err == nil && (tokens == nil || tokens.identify(http.Header{"Authorization": {"Bearer "}}) != "") {
+		if err == nil && (tokens == nil || tokens.name("") != "") {
 			t.Errorf("%q lets a caller in without a token", text)
 		}
 	})

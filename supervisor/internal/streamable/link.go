@@ -37,7 +37,8 @@ type stream struct {
 	out     chan interpose.Message
 	done    chan struct{} // closed once nothing is pending
 	left    chan struct{} // closed once nobody reads out
-	watcher bool          // a GET, which made no request
+	grant   *grant
+	watcher bool // a GET, which made no request
 	// pending counts the requests that are not over, and one more until they
 	// have been sent: a batch can cancel all of its own.
 	pending atomic.Int64
@@ -98,8 +99,8 @@ func isClosed(c <-chan struct{}) bool {
 
 // attach opens a stream for some messages of a client, and returns the lines
 // to send for them, and whatever has been waiting for a stream.
-func (l *link) attach(messages []interpose.Message) (s *stream, lines []byte, waiting []interpose.Message, p *problem) {
-	s = &stream{out: make(chan interpose.Message), done: make(chan struct{}), left: make(chan struct{}), watcher: len(messages) == 0}
+func (l *link) attach(messages []interpose.Message, g *grant) (s *stream, lines []byte, waiting []interpose.Message, p *problem) {
+	s = &stream{out: make(chan interpose.Message), done: make(chan struct{}), left: make(chan struct{}), grant: g, watcher: len(messages) == 0}
 	s.pending.Store(1)
 	l.mu.Lock()
 	defer l.mu.Unlock()

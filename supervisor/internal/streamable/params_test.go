@@ -18,7 +18,7 @@ import (
 func listingBench(t *testing.T, answer string) (b *bench, lists, calls *atomic.Int64) {
 	lists, calls = new(atomic.Int64), new(atomic.Int64)
 	return newBench(t, func(o *Options) {
-		o.Connect = func(string) (io.ReadWriteCloser, error) {
+		o.Connect = func(Caller) (io.ReadWriteCloser, error) {
 			near, far := net.Pipe()
 			go func() {
 				for lines := bufio.NewScanner(far); lines.Scan(); {

@@ -2,25 +2,91 @@ package streamable
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"stockade/interpose"
 )
 
-// A principal is one name in the token file. Every link belongs to one, and is
-// found only through it: a session id alone leads nowhere.
+// A principal is one name in the token file, or one subject of the issuer.
+// Every link belongs to one, and is found only through it: a session id alone
+// leads nowhere.
 type principal struct {
 	name   string
 	server *server
-	slots  chan struct{} // holds a value for each open request
+	issued bool
+
+	// These are under the server's lock.
+	requests int // that are open
+	used     time.Time
+	logged   map[string]time.Time // by set of scopes
 
 	mu       sync.Mutex
 	shared   *link // for all modern requests
 	sessions map[string]*link
+}
+
+// enter counts a request as open, until leave.
+func (s *server) enter(name string, g *grant) (*principal, *problem) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.principals[name]
+	if p == nil {
+		if g != nil && !s.makeRoom() {
+			return nil, &problem{http.StatusTooManyRequests, interpose.CodeRefused, "too_many_principals", fmt.Sprintf("%d subjects have requests open already", s.Limits.Subjects)}
+		}
+		p = &principal{name: name, server: s, issued: g != nil, logged: map[string]time.Time{}, sessions: map[string]*link{}}
+		s.principals[name] = p
+	}
+	if p.requests >= s.Limits.Requests {
+		return nil, &problem{http.StatusTooManyRequests, interpose.CodeRefused, "too_many_requests", fmt.Sprintf("%d requests are open already", p.requests)}
+	}
+	p.requests++
+	if g != nil {
+		p.logScopes(g.held)
+	}
+	return p, nil
+}
+
+func (s *server) leave(p *principal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.requests, p.used = p.requests-1, time.Now()
+}
+
+// makeRoom bounds the sandboxes that an issuer's users can start, by ending
+// those of the one who has been idle longest.
+func (s *server) makeRoom() bool {
+	var oldest *principal
+	subjects := 0
+	for _, p := range s.principals {
+		if !p.issued {
+			continue
+		}
+		if subjects++; p.requests == 0 && (oldest == nil || p.used.Before(oldest.used)) {
+			oldest = p
+		}
+	}
+	if subjects >= s.Limits.Subjects && oldest != nil {
+		oldest.end()
+		delete(s.principals, oldest.name)
+		subjects--
+	}
+	return subjects < s.Limits.Subjects
+}
+
+// logScopes repeats itself hourly, so that any part of the log tells who could do what.
+func (p *principal) logScopes(held []string) {
+	maps.DeleteFunc(p.logged, func(_ string, at time.Time) bool { return time.Since(at) > time.Hour })
+	if set := strings.Join(held, " "); p.logged[set].IsZero() {
+		p.logged[set] = time.Now()
+		p.server.Resource.Authorized(p.name, held)
+	}
 }
 
 // modernLink starts the principal's server at first use, and again after it ends.
@@ -80,11 +146,16 @@ func (p *principal) connect(legacy bool) (*link, *problem) {
 	if isClosed(p.server.draining) {
 		return nil, errStopping
 	}
-	pipe, err := p.server.Connect(p.name)
+	l, caller := newLink(legacy), Caller{Principal: p.name}
+	if p.issued {
+		caller.MissingScopes = func(id json.RawMessage, names ...string) []string {
+			return l.missingScopes(p.server.Resource.Scopes, id, names)
+		}
+	}
+	pipe, err := p.server.Connect(caller)
 	if err != nil {
 		return nil, &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "start_failed", err.Error()}
 	}
-	l := newLink(legacy)
 	p.server.running.Go(func() { l.run(pipe) })
 	return l, nil
 }

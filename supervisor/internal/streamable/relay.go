@@ -21,8 +21,8 @@ var (
 
 // relay sends messages down a link, and gives take whatever comes back for
 // them until the last is answered. With no messages it watches the link.
-func (x *request) relay(l *link, messages []interpose.Message, take func(interpose.Message) error) *problem {
-	s, lines, waiting, failed := l.attach(messages)
+func (x *request) relay(l *link, messages []interpose.Message, take func(interpose.Message) error) (failed *problem) {
+	s, lines, waiting, failed := l.attach(messages, x.grant)
 	if failed != nil {
 		return failed
 	}
@@ -32,12 +32,13 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 	if s.watcher {
 		input = nil
 	}
-	if s.watcher || x.message.Method() == "subscriptions/listen" {
-		draining = x.server.draining // these would never finish
+	endless := s.watcher || x.message.Method() == "subscriptions/listen"
+	if endless {
+		draining = x.server.draining
 	}
 	defer func() {
 		// In a session, a broken connection is not a cancellation.
-		if unanswered := l.detach(s); !l.legacy && input == nil {
+		if unanswered := l.detach(s); (!l.legacy || failed == errExpired) && input == nil {
 			l.cancel(unanswered)
 		}
 	}()
@@ -48,6 +49,12 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 	}
 	ticker := time.NewTicker(keepAliveEvery)
 	defer ticker.Stop()
+	// No stream goes on, or begins, once its token has expired. A lone answer
+	// still comes until the next tick, or any call near the end would fail.
+	expiry, expired := x.grant.expiry(), errExpired
+	if s.watcher {
+		expired = nil
+	}
 	for err == nil {
 		// Sending and receiving share one select, or a full filter and a
 		// waiting message would each hold up the other.
@@ -59,8 +66,21 @@ func (x *request) relay(l *link, messages []interpose.Message, take func(interpo
 			}
 			s.finishOne()
 		case m := <-s.out:
+			if x.grant.expired() && (x.reply.streaming || m.Method() != "") {
+				return expired
+			}
+			if x.forbid(l, m) {
+				return errDone
+			}
 			err = take(m)
+		case <-expiry:
+			if endless || x.reply.streaming {
+				return expired
+			}
 		case <-ticker.C:
+			if x.grant.expired() {
+				return expired
+			}
 			if asks || s.watcher {
 				err = x.reply.keepAlive()
 			}

@@ -29,7 +29,10 @@ func (r *reply) finish(status int, m interpose.Message) error {
 	if r.streaming {
 		return r.event(m)
 	}
-	body := m.Line()
+	return r.json(status, m.Line())
+}
+
+func (r *reply) json(status int, body []byte) error {
 	r.header().Set("Content-Type", typeJSON)
 	r.header().Set("Content-Length", strconv.Itoa(len(body)))
 	r.w.WriteHeader(status)

@@ -35,30 +35,33 @@ type request struct {
 	*http.Request
 	server  *server
 	reply   *reply
+	caller  string // the principal's name, which is Anonymous until a token says more
+	grant   *grant
 	who     *principal
 	message interpose.Message // the body, if that is one message
 }
 
 // serve lists the checks in order. Nothing of the body is read without a valid token.
 func (x *request) serve() *problem {
-	if !isLocal(x.Request) {
+	if !x.isLocal() {
 		return &problem{http.StatusForbidden, interpose.CodeRefused, "foreign_origin", "Host and Origin must name this machine's loopback"}
+	}
+	if x.wantsMetadata() {
+		x.sendMetadata()
+		return nil
 	}
 	if x.URL.Path != Path {
 		return &problem{http.StatusNotFound, interpose.CodeRefused, "wrong_path", "the endpoint is " + Path}
 	}
-	name := x.server.Tokens.identify(x.Header)
-	if name == "" {
-		x.reply.header().Set("WWW-Authenticate", `Bearer realm="stockade"`)
-		return &problem{http.StatusUnauthorized, interpose.CodeRefused, "unauthorized", "send the header Authorization: Bearer TOKEN, with a token from the token file"}
+	if failed := x.identify(); failed != nil {
+		return failed
 	}
-	x.who = x.server.principal(name)
-	select {
-	case x.who.slots <- struct{}{}:
-		defer func() { <-x.who.slots }()
-	default:
-		return &problem{http.StatusTooManyRequests, interpose.CodeRefused, "too_many_requests", fmt.Sprintf("%d requests are open already", cap(x.who.slots))}
+	who, failed := x.server.enter(x.caller, x.grant)
+	if failed != nil {
+		return failed
 	}
+	x.who = who
+	defer x.server.leave(who)
 
 	switch inSession := x.Header.Get(headerSession) != "" && x.server.hasSessions(); {
 	case x.Method == http.MethodPost:
@@ -84,10 +87,16 @@ func (x *request) post(inSession bool) *problem {
 		return failed
 	}
 	messages, batch, ok := interpose.ParseHost(body)
-	switch {
-	case !ok:
+	if !ok {
 		x.reject(http.StatusBadRequest, messages[0])
 		return nil
+	}
+	if !batch {
+		x.message = messages[0]
+	}
+	switch failed := x.checkToolScopes(messages); {
+	case failed != nil:
+		return failed
 	case batch && inSession:
 		return x.postToSession(messages, true)
 	case batch:
@@ -95,7 +104,6 @@ func (x *request) post(inSession bool) *problem {
 	}
 
 	// The body says which era this is; headers only settle what it leaves open.
-	x.message = messages[0]
 	switch {
 	case hasEnvelope(x.message):
 		return x.postModern()
@@ -152,13 +160,9 @@ func (x *request) refuse(p *problem) {
 
 // reject sends an error that no filter has logged.
 func (x *request) reject(status int, answer interpose.Message) {
-	name := Anonymous
-	if x.who != nil {
-		name = x.who.name
-	}
 	// Clients try a GET as a matter of course.
 	if status != http.StatusMethodNotAllowed {
-		x.server.Log(name, interpose.Event{
+		x.server.Log(x.caller, interpose.Event{
 			Verdict: interpose.Refused, Method: x.message.Method(),
 			Reason:  cmp.Or(text(answer.Get("data", "reason")), "unsupported_version"), // whose data the specification fixes
 			Message: strings.TrimPrefix(text(answer.Get("message")), "stockade: "),

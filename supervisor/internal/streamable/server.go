@@ -6,6 +6,7 @@ package streamable
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"log"
@@ -26,19 +27,29 @@ const Path = "/mcp"
 // Options are what the transport needs from its supervisor.
 type Options struct {
 	Settings profiles.Settings
-	Tokens   Tokens // nil lets everyone in, as Anonymous
+	// With neither of these, everyone gets in, as Anonymous.
+	Tokens   Tokens
+	Resource *Resource
 	Limits   Limits
 	// Connect starts a server for a principal, and returns the host's side of
 	// its filter. Close waits until that server has ended. An error's text
 	// reaches the client.
-	Connect func(principal string) (io.ReadWriteCloser, error)
+	Connect func(Caller) (io.ReadWriteCloser, error)
 	// Log receives each refusal of the transport's own. It must not block.
 	Log func(principal string, event interpose.Event)
+}
+
+// A Caller is whom a server is started for.
+type Caller struct {
+	Principal string
+	// MissingScopes is for the filter's option of that name.
+	MissingScopes func(id json.RawMessage, names ...string) []string
 }
 
 // Limits bound what clients can make the transport hold.
 type Limits struct {
 	Connections int
+	Subjects    int // principals from the issuer
 	Requests    int // open at once, for each principal
 	Sessions    int // for each principal
 	Headers     int // bytes
@@ -52,7 +63,7 @@ type Limits struct {
 // DefaultLimits are far above what a host needs.
 func DefaultLimits() Limits {
 	return Limits{
-		Connections: 512, Requests: 128, Sessions: 16, Headers: 64 << 10, Body: 64 << 20,
+		Connections: 512, Subjects: 64, Requests: 128, Sessions: 16, Headers: 64 << 10, Body: 64 << 20,
 		Idle: 30 * time.Minute, Slow: 30 * time.Second, Drain: 10 * time.Second,
 	}
 }
@@ -115,18 +126,9 @@ func (s *server) count(_ net.Conn, state http.ConnState) {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &request{Request: r, server: s, reply: newReply(w, s.Limits.Slow)}
+	x := &request{Request: r, server: s, caller: Anonymous, reply: newReply(w, s.Limits.Slow)}
 	defer x.reply.setDeadline() // for what net/http writes after us
 	if failed := x.serve(); failed != nil && failed != errDone {
 		x.refuse(failed)
 	}
-}
-
-func (s *server) principal(name string) *principal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.principals[name] == nil {
-		s.principals[name] = &principal{name: name, server: s, slots: make(chan struct{}, s.Limits.Requests), sessions: map[string]*link{}}
-	}
-	return s.principals[name]
 }

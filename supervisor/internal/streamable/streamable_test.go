@@ -57,7 +57,7 @@ func (c countedConn) Close() error {
 	return c.Conn.Close()
 }
 
-func (b *bench) connect(string) (io.ReadWriteCloser, error) {
+func (b *bench) connect(Caller) (io.ReadWriteCloser, error) {
 	near, far := net.Pipe()
 	b.live.Add(1)
 	go func() {
@@ -304,7 +304,7 @@ func TestAFailedStartIsTriedAgain(t *testing.T) {
 	b := newBench(t, func(o *Options) {
 		var tries atomic.Int64
 		connect := o.Connect
-		o.Connect = func(principal string) (io.ReadWriteCloser, error) {
+		o.Connect = func(principal Caller) (io.ReadWriteCloser, error) {
 			if tries.Add(1) == 1 {
 				return nil, errors.New("no such program")
 			}

@@ -21,6 +21,35 @@ type Authority struct {
 	Arguments Text   `json:"argument_constraints"`
 	Grants    Text   `json:"grants"`
 	Calls     int    `json:"calls"` // in the log
+	// Inbound is set if the principal comes to serve with an access token.
+	Inbound *Access `json:"inbound,omitempty"`
+}
+
+// Access is the OAuth of one direction.
+type Access struct {
+	Issuer   string   `json:"issuer"`
+	Audience string   `json:"audience"`
+	Scopes   []string `json:"scopes"`                   // that a call needs
+	Missing  []string `json:"missing_scopes,omitempty"` // those that none of the principal's tokens has had
+}
+
+func (h *history) inbound(principal string, r Route) *Access {
+	a := h.admitted[principal].Access
+	if a == nil {
+		return nil
+	}
+	names := []string{r.tool, r.Public, r.Qualified}
+	return &Access{a.Issuer, a.Audience, append([]string{}, a.Needs.For(names...)...), a.Needs.Missing(a.Held, names...)}
+}
+
+func (a *Access) scopes() Text {
+	switch {
+	case len(a.Scopes) == 0:
+		return "none"
+	case len(a.Missing) > 0:
+		return say("%s; it lacks %s", a.Scopes, a.Missing)
+	}
+	return say("%s", a.Scopes)
 }
 
 func (b *builder) authorization() {
@@ -37,7 +66,10 @@ func (b *builder) authorization() {
 		for _, principal := range principals {
 			for _, r := range s.tools {
 				if r.callable() {
-					a.Rows = append(a.Rows, Authority{principal, b.issuer(principal), s.Name, r.Qualified, s.constraints(r), s.grants(), h.principals[principal][r.Qualified]})
+					a.Rows = append(a.Rows, Authority{
+						Principal: principal, Issuer: b.issuer(principal), Server: s.Name, Tool: r.Qualified, Arguments: s.constraints(r), Grants: s.grants(),
+						Calls: h.principals[principal][r.Qualified], Inbound: h.inbound(principal, r),
+					})
 				}
 			}
 		}
@@ -48,9 +80,9 @@ func (b *builder) authorization() {
 		switch {
 		case s.known != nil:
 		case s.local():
-			a.Rows = append(a.Rows, Authority{b.User, b.issuer(b.User), s.Name, s.Name + "__*", unchecked, s.grants(), 0})
+			a.Rows = append(a.Rows, Authority{Principal: b.User, Issuer: b.issuer(b.User), Server: s.Name, Tool: s.Name + "__*", Arguments: unchecked, Grants: s.grants()})
 		default:
-			a.Rows = append(a.Rows, Authority{b.User, "unknown, as the host signs in itself", s.Name, s.Name + "__*", unchecked, "unknown", 0})
+			a.Rows = append(a.Rows, Authority{Principal: b.User, Issuer: "unknown, as the host signs in itself", Server: s.Name, Tool: s.Name + "__*", Arguments: unchecked, Grants: "unknown"})
 		}
 	}
 	if rego != nil {
@@ -64,6 +96,9 @@ func (b *builder) issuer(principal string) Text {
 		return "the operating system"
 	case "anonymous":
 		return "none"
+	}
+	if issuer, _, issued := strings.Cut(principal, "#"); issued {
+		return code(issuer)
 	}
 	return "the token file of `serve`"
 }

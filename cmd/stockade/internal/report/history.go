@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,9 +16,10 @@ type history struct {
 	startSeq  uint64
 	principal string // of that start
 
-	calls      map[string]int            // by tool
-	principals map[string]map[string]int // the same, for each
-	events     map[string]*tally         // by reason, or by method for an input request that passed
+	calls      map[string]int               // by tool
+	principals map[string]map[string]int    // the same, for each
+	admitted   map[string]supervisor.Record // by principal: the latest "authorized", with all scopes ever held
+	events     map[string]*tally            // by reason, or by method for an input request that passed
 }
 
 type tally struct {
@@ -27,7 +29,7 @@ type tally struct {
 
 func (b *builder) historyOf(name string) *history {
 	if b.history[name] == nil {
-		b.history[name] = &history{calls: map[string]int{}, principals: map[string]map[string]int{}, events: map[string]*tally{}}
+		b.history[name] = &history{calls: map[string]int{}, principals: map[string]map[string]int{}, admitted: map[string]supervisor.Record{}, events: map[string]*tally{}}
 	}
 	return b.history[name]
 }
@@ -75,6 +77,13 @@ func (h *history) add(r supervisor.Record) {
 	case r.Event == "start" && r.Reason != "inspect":
 		h.started, h.startSeq, h.principal = r.Time, r.Seq, r.Principal
 		h.callsOf(r.Principal) // so that one who called nothing is listed too
+		return
+	case r.Event == "authorized" && r.Access != nil:
+		if last := h.admitted[r.Principal].Access; last != nil {
+			r.Access.Held = slices.Compact(slices.Sorted(slices.Values(append(r.Access.Held, last.Held...))))
+		}
+		h.admitted[r.Principal] = r
+		h.callsOf(r.Principal)
 		return
 	case r.Event == string(interpose.Allowed) && r.Tool != "":
 		h.calls[r.Tool]++

@@ -136,11 +136,15 @@ func (r *Report) matrix(p *page) {
 			n = len(rest)
 		}
 		p.para("**%s to %s.** Issuer: %s. Grants: %s.", first.Principal, first.Server, first.Issuer, first.Grants)
-		var rows [][]Text
+		var rows, scopes [][]Text
 		for _, a := range rest[:n] {
 			rows = append(rows, []Text{code(a.Tool), a.Arguments, say("%d", a.Calls)})
+			if a.Inbound != nil {
+				scopes = append(scopes, []Text{code(a.Tool), code(a.Inbound.Audience), a.Inbound.scopes()})
+			}
 		}
 		p.table("Tool | Argument constraints | Calls", rows)
+		p.table("Tool | Inbound audience | Scopes needed", scopes)
 		rest = rest[n:]
 	}
 	if unseen != nil {
