@@ -17,6 +17,7 @@ type editing struct {
 	*call
 	out                 *terminal // for a person: under --json it shows nothing, and cannot ask
 	dryRun, yes, asJSON *bool
+	remote              bool
 
 	store   *supervisor.Store
 	survey  *wrapping.Survey
@@ -53,6 +54,9 @@ func (e *editing) run(c *call, check bool, work func() error) (err error) {
 
 func (e *editing) read() {
 	e.survey = machineOf(e.store).Survey(e.args...)
+	if e.remote {
+		e.survey.IncludeRemote()
+	}
 	if len(e.survey.Servers)+len(e.survey.Faults) == 0 {
 		e.out.say("", "Found no MCP server. Name a project's config, or one in an unusual place, as a FILE.")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"stockade/cmd/stockade/internal/wrapping"
 	"stockade/profiles"
 	"stockade/supervisor"
 )
@@ -56,12 +57,17 @@ func checkSettings(layer profiles.Layer) error {
 func declareURL(flags *pflag.FlagSet) {
 	flags.StringArray("url", nil, "use the remote server at this `URL`, in place of a command")
 	flags.StringArray("header", nil, "send it this `HEADER`, as in 'X-Key: ${KEY}'")
+	flags.StringArray("header-env", nil, "send it a header from a variable, as in `NAME=VARIABLE` or 'Authorization=Bearer TOKEN'")
 }
 
 // commandOf returns the server that parsed flags give: the words after "--", or a remote one.
 func commandOf(flags *pflag.FlagSet, afterDash []string) ([]string, error) {
 	values := func(name string) []string { return flags.Lookup(name).Value.(pflag.SliceValue).GetSlice() }
-	switch urls, headers := values("url"), values("header"); {
+	urls, headers := values("url"), values("header")
+	for _, text := range values("header-env") {
+		headers = append(headers, wrapping.HeaderFromVariable(text))
+	}
+	switch {
 	case len(urls) == 0 && len(headers) == 0:
 		return afterDash, nil
 	case len(urls) == 0:

@@ -20,6 +20,7 @@ var wrapCommand = command{
 		e := editFlags(flags, "do not ask; this approves nothing that is held, and grants no project")
 		noInspect := flags.Bool("no-inspect", false, "only edit: fetch and start nothing")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a local server is unprotected")
+		flags.BoolVar(&e.remote, "remote", false, "take in the entries that are URLs too; one that cannot connect is left as it is")
 		return func(c *call) error {
 			if *check {
 				return e.run(c, true, e.check)
@@ -34,7 +35,7 @@ func (e *editing) check() error {
 	showSurvey(e.out, e.survey)
 	showExposed(e.out, e.survey)
 	if e.survey.Exposed()+len(e.survey.Faults) == 0 && len(e.survey.Servers) > 0 {
-		e.out.printf("%s\n", e.out.paint(green, "Every local server is protected."))
+		e.out.printf("%s\n", e.out.paint(green, "Every %s is protected.", e.survey.Noun()))
 	}
 	return e.finish(e.survey.Exposed()+len(e.survey.Faults) == 0)
 }

@@ -149,6 +149,6 @@ func showWeakness(t *terminal, servers []*wrapping.Server) {
 
 func showExposed(t *terminal, survey *wrapping.Survey) {
 	if n := survey.Exposed(); n > 0 {
-		t.printf("%s\n", t.paint(red, "Not protected: %s, as shown above.", count(n, "local server")))
+		t.printf("%s\n", t.paint(red, "Not protected: %s, as shown above.", count(n, survey.Noun())))
 	}
 }

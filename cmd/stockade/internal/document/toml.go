@@ -85,7 +85,7 @@ func (t tomlTree) descend(table *Node, expression *unstable.Node) (*Node, *unsta
 func (t tomlTree) child(parent *Node, key *unstable.Node, kind Kind) *Node {
 	place := tomlPlace{parent, string(key.Data)}
 	if t.tables[place] == nil {
-		t.tables[place] = parent.add(&Node{Kind: kind, Key: place.key, block: parent.block})
+		t.tables[place] = parent.add(&Node{Kind: kind, Key: place.key, key: spanOf(key), block: parent.block})
 	}
 	return t.tables[place]
 }

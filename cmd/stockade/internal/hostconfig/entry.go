@@ -44,6 +44,8 @@ type Entry struct {
 	Confined  bool  // the host runs it in a sandbox of the host's own
 	Fault     error // why Argv cannot be told, or cannot be edited
 
+	node    *document.Node // that has the command or the URL
+	address *document.Node // the URL
 	command *document.Node // a scalar, or a list that has the arguments too
 	args    *document.Node
 	words   int // how many of Argv are in a scalar command
@@ -90,15 +92,15 @@ func (f *File) entry(node *document.Node, table place, index int) *Entry {
 		node, keys = command, []string{"path"}
 	}
 	e.command, e.args = first(node, keys...), node.Get("args")
-	endpoint := first(node, addresses...)
+	e.node, e.address = node, first(node, addresses...)
 	switch {
 	case twoPlaces:
 		e.Kind, e.Fault = Stdio, errors.New("it has both a command and a transport with its own, and hosts differ on which counts: keep one")
 		return e
 	case e.command != nil:
 		e.Kind = Stdio
-	case endpoint != nil:
-		e.Kind, e.URL = Remote, endpoint.Text
+	case e.address != nil:
+		e.Kind, e.URL = Remote, e.address.Text
 		address, _, _ := strings.Cut(e.URL, "?")
 		e.SSE = strings.EqualFold(first(node, "type", "transport", "transportType").String(), "sse") || strings.HasSuffix(address, "/sse")
 		return e

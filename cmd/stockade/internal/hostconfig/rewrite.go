@@ -1,6 +1,7 @@
 package hostconfig
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -11,7 +12,12 @@ import (
 type Change struct {
 	Entry *Entry
 	Argv  []string // what the entry will hold
-	edits []document.Edit
+	// Kind is set if the entry becomes one of another kind, and Spelling if that is a local one.
+	Kind     Kind
+	Spelling Spelling
+
+	variables []Variable // that it gains
+	edits     []document.Edit
 }
 
 // Err says why the change cannot be made.
@@ -29,6 +35,10 @@ type Spelling struct {
 	Words   []string `json:"words"`          // what the command came to
 	Command string   `json:"command"`        // with its quotes
 	Args    string   `json:"args,omitempty"` // from the key on, if they were there but empty
+
+	// Of an entry that was remote.
+	Renamed []Renaming `json:"renamed,omitempty"`
+	BareURL bool       `json:"bare_url,omitempty"` // it had no quotes
 }
 
 // Spelling returns what [Entry.Strip] needs to give back the same bytes.
@@ -100,7 +110,7 @@ func (e *Entry) Repoint(program string) Change {
 	if e.words > 1 {
 		edit.Err = errOneLine
 	}
-	return Change{e, slices.Concat([]string{program}, e.Argv[1:]), []document.Edit{edit}}
+	return Change{Entry: e, Argv: slices.Concat([]string{program}, e.Argv[1:]), edits: []document.Edit{edit}}
 }
 
 var errOneLine = errors.New("it was wrapped by hand, in one line: edit that line")
@@ -109,9 +119,9 @@ var errOneLine = errors.New("it was wrapped by hand, in one line: edit that line
 // see that each entry holds what it should.
 func (f *File) Apply(changes []Change) ([]byte, error) {
 	var edits []document.Edit
-	want := map[*Entry][]string{}
+	want := map[*Entry]*Entry{}
 	for _, c := range changes {
-		edits, want[c.Entry] = append(edits, c.edits...), c.Argv
+		edits, want[c.Entry] = append(edits, c.edits...), c.After()
 	}
 	data, err := f.doc.Apply(edits...)
 	if err != nil {
@@ -119,11 +129,8 @@ func (f *File) Apply(changes []Change) ([]byte, error) {
 	}
 	after, err := f.parse(data)
 	if err != nil || !slices.EqualFunc(f.Entries, after.Entries, func(was, is *Entry) bool {
-		argv, changed := want[was]
-		if !changed {
-			argv = was.Argv
-		}
-		return was.Key == is.Key && slices.Equal(argv, is.Argv) && slices.Equal(was.Variables, is.Variables)
+		meant := cmp.Or(want[was], was)
+		return meant.Key == is.Key && meant.Kind == is.Kind && slices.Equal(meant.Argv, is.Argv) && slices.Equal(meant.Variables, is.Variables)
 	}) {
 		return nil, errors.New("the edit would not read back as meant, so the file was left alone: edit it by hand")
 	}

@@ -151,6 +151,11 @@ func (s *Server) recordTrial(result outcome) {
 		s.Stderr = nil
 		s.note("it is wrapped, and will not start: %s", result.failure)
 		return
+	case !s.Stdio:
+		s.Stderr, s.Fix = nil, "Put that right, and wrap again."
+		if result.guessed {
+			s.Fix = "It needs a value that only its host knows, or a variable that this terminal does not set."
+		}
 	case result.guessed:
 		s.note("it needs a project or a value that only its host knows, so it will be pinned at its first start there; without that: %s", result.failure)
 		return

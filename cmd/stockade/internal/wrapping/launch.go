@@ -16,6 +16,9 @@ import (
 func (s *Server) launch(standIn string) supervisor.Options {
 	var opts supervisor.Options
 	e, project, guessed := s.Entry, s.Project, false
+	if e.Kind == hostconfig.Remote {
+		e = s.change.After()
+	}
 	if !isDir(project) {
 		project, guessed = standIn, s.Project != "" || usesProject(e)
 	}
@@ -28,9 +31,7 @@ func (s *Server) launch(standIn string) supervisor.Options {
 	for _, f := range s.flags {
 		opts.Flags.Set[f.name] = append(opts.Flags.Set[f.name], expand(f.value))
 	}
-	for _, word := range e.Argv {
-		opts.Command = append(opts.Command, expand(word))
-	}
+	opts.Command = s.command(expand)
 	variables, err := variablesOf(e)
 	opts.Environ, guessed = os.Environ(), guessed || err != nil
 	for _, v := range variables {
@@ -55,10 +56,11 @@ func (m Machine) Configured(name string) (command, variables []string) {
 		return nil, nil
 	}
 	s := survey.Servers[i]
-	for _, word := range s.Entry.Argv[s.front:] {
-		command = append(command, s.Entry.Expand(word))
+	entry := s.Entry
+	if command = s.command(entry.Expand); entry.Kind == hostconfig.Remote {
+		entry = entry.Localize(nil).After()
 	}
-	all, _ := variablesOf(s.Entry) // the caller warns of each variable that it lacks
+	all, _ := variablesOf(entry) // the caller warns of each variable that it lacks
 	for _, v := range all {
 		if value := s.Entry.Expand(v.Value); !v.Inherited && !strings.Contains(value, hostconfig.Unknown) {
 			variables = append(variables, v.Name+"="+value)

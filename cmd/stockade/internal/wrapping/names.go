@@ -55,10 +55,7 @@ func (n *namer) choose(s *Server) string {
 	// Cline's marketplace calls an entry by its repository's address.
 	key := strings.TrimRight(s.Key, "/")
 	stem := cmp.Or(slug(key[strings.LastIndexByte(key, '/')+1:]), "server")
-	var command []string
-	for _, word := range s.Entry.Argv {
-		command = append(command, s.Entry.Expand(word))
-	}
+	command := s.command(s.Entry.Expand)
 	taken := func(name string) bool {
 		return n.taken[name] || slices.Contains(n.stored, name) && !n.store.Awaits(name, command)
 	}

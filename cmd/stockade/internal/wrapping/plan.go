@@ -9,6 +9,7 @@ import (
 
 	"stockade/cmd/stockade/internal/hostconfig"
 	"stockade/profiles"
+	"stockade/supervisor"
 )
 
 // A flag is one setting of run, with a value in the host's syntax.
@@ -36,9 +37,11 @@ func (s *Survey) PlanWrap(known []string) error {
 			if server.Entry.File.Host.Qualifies {
 				server.flags = append(server.flags, flag{"collisions", "host"})
 			}
-			s.machine.propose(server)
-			if s.machine.Store.SuitsLazy(server.launch(s.machine.Home)) {
-				server.add("start", string(profiles.StartLazy))
+			if server.Stdio {
+				s.machine.propose(server)
+				if s.machine.Store.SuitsLazy(server.launch(s.machine.Home)) {
+					server.add("start", string(profiles.StartLazy))
+				}
 			}
 			server.planWrap(s.machine.Self)
 		}
@@ -56,16 +59,29 @@ func (s *Server) planWrap(self string) {
 	for _, f := range s.flags {
 		front = append(front, "--"+f.name, f.value)
 	}
-	s.plan(s.Entry.Prefix(append(front, "--")))
+	if s.Stdio {
+		s.plan(s.Entry.Prefix(append(front, "--")))
+	} else {
+		s.plan(s.Entry.Localize(front))
+	}
 }
 
 func (s *Server) plan(change hostconfig.Change) {
-	if err := change.Err(); err != nil {
+	if err := change.Err(); err != nil && change.Kind != "" {
+		s.skip(err.Error())
+		return
+	} else if err != nil {
 		s.skip("its command line cannot be edited: " + err.Error())
 		return
 	}
 	s.change = &change
 	s.Before, s.After = mask(s.Entry.Argv), mask(change.Argv)
+	switch change.Kind {
+	case hostconfig.Stdio:
+		s.Before = mask(supervisor.RemoteCommand(s.Entry.URL))[1:]
+	case hostconfig.Remote:
+		s.After = mask(supervisor.RemoteCommand(s.setting("url")))[1:]
+	}
 }
 
 // fallback finds the default in ${NAME:-default}, which may be the secret itself.
@@ -73,6 +89,9 @@ var fallback = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 
 func mask(argv []string) []string {
 	masked := profiles.Mask(argv)
+	if supervisor.IsRemote(argv) || len(argv) > 1 && argv[1] == "run" {
+		maskRemote(argv, masked)
+	}
 	for i, word := range masked {
 		masked[i] = fallback().ReplaceAllString(word, "${1}"+profiles.Masked)
 	}
@@ -91,6 +110,9 @@ func (s *Server) skip(reason string) {
 // It is not added: the user may have taken the flag out on purpose.
 func (s *Server) noteUnpassed() {
 	passed := s.settings("env")
+	if s.front == 0 && s.setting("url") != "" { // stockade itself reads its variables
+		return
+	}
 	for _, v := range s.Entry.Variables {
 		if !slices.ContainsFunc(passed, func(p string) bool { return strings.HasPrefix(p+"=", v.Name+"=") }) {
 			s.note("its entry sets %s but has no `--env %[1]s`, so the server may not get it", v.Name)
@@ -112,10 +134,12 @@ func (s *Survey) PlanUnwrap() error {
 	s.Servers = slices.DeleteFunc(s.Servers, func(server *Server) bool { return !server.Wrapped() || server.notToEdit })
 	s.Faults = slices.DeleteFunc(s.Faults, func(f Fault) bool { return f.notToEdit })
 	for _, server := range s.Servers {
-		if server.front == 0 || server.front == len(server.Entry.Argv) {
+		if was := records[server.Name].spellingFor(server); server.front == 0 && server.setting("url") != "" {
+			server.plan(server.Entry.Delocalize(server.settings("header-env"), was))
+		} else if server.front == 0 || server.front == len(server.Entry.Argv) {
 			server.skip("it has no command after a `--`: edit it by hand")
 		} else {
-			server.plan(server.Entry.Strip(server.front, records[server.Name].spellingFor(server)))
+			server.plan(server.Entry.Strip(server.front, was))
 		}
 	}
 	return nil

@@ -59,7 +59,7 @@ func (m Machine) need(s *Server, result outcome) *Need {
 		if n.Folder != "." && !enough {
 			n.Command += " " + supervisor.CommandLine("--"+string(n.Likely), cmp.Or(n.Folder, "FOLDER"))
 		}
-	case result.failure != "", len(result.Offers) == 0, result.Sandbox.Backend == sandbox.None, slices.ContainsFunc(writes, isProject), enough && n.Has == Read:
+	case !s.Stdio, result.failure != "", len(result.Offers) == 0, result.Sandbox.Backend == sandbox.None, slices.ContainsFunc(writes, isProject), enough && n.Has == Read:
 		return nil
 	case m.profiled(s, result) && (enough || len(paths) > 0 && !slices.ContainsFunc(paths, misses)):
 		return nil

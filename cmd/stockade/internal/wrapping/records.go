@@ -93,6 +93,9 @@ func (s *Survey) Reserve() error {
 			continue
 		}
 		r := record{recordVersion, realPath(server.File), server.Project, server.Key, server.Entry.Spelling(), nil}
+		if !server.Stdio {
+			r.Spelling = server.change.Spelling
+		}
 		if server.Trial != nil {
 			r.Tools = server.Trial.Tools
 		}

@@ -41,7 +41,7 @@ func (m Machine) judge(e *hostconfig.Entry) *Server {
 	}
 	switch {
 	case e.Kind == hostconfig.Remote:
-		s.Status, s.Reason = Remote, "it is remote, and only local servers are covered"
+		s.Status, s.Reason = Remote, "it is remote, which `stockade wrap --remote` covers"
 	case e.Kind == hostconfig.Supplied:
 		s.Status, s.Reason = Supplied, "its host supplies it, with no command to wrap"
 	case e.Fault != nil:
@@ -54,12 +54,14 @@ func (m Machine) judge(e *hostconfig.Entry) *Server {
 	case strings.HasSuffix(strings.ToLower(e.Argv[0]), ".exe"):
 		s.Status, s.Reason = Unwrappable, "it is a Windows program, which a Linux sandbox cannot hold"
 	case e.Managed:
-		s.Status, s.Reason, s.Fix = Unwrappable, "it is a plugin's, and its host would undo an edit at the next update", leavePlugin(e.File)
+		s.Status, s.Reason, s.Fix = Unwrappable, managed, leavePlugin(e.File)
 	default:
 		s.Status, s.Reason = Unwrapped, "its host starts it directly"
 	}
 	return s
 }
+
+const managed = "it is a plugin's, and its host would undo an edit at the next update"
 
 // leavePlugin says how to make a plugin's server one's own.
 func leavePlugin(f *hostconfig.File) string {
@@ -98,6 +100,9 @@ func (m Machine) judgeWrapped(s *Server) {
 
 // unconfinedBy says what gives a wrapped entry the backend none, if anything does.
 func (m Machine) unconfinedBy(s *Server) string {
+	if s.front == 0 && s.setting("url") != "" {
+		return ""
+	}
 	if strings.EqualFold(s.setting("backend"), "none") {
 		return "it has --backend none"
 	}
@@ -108,9 +113,7 @@ func (m Machine) unconfinedBy(s *Server) string {
 			opts.Flags.Set[name] = []string{s.Entry.Expand(value)}
 		}
 	}
-	for _, word := range s.Entry.Argv[cmp.Or(s.front, len(s.Entry.Argv)):] {
-		opts.Command = append(opts.Command, s.Entry.Expand(word))
-	}
+	opts.Command = s.command(s.Entry.Expand)
 	// Settings that cannot be read start no server at all, as status and doctor say.
 	if settings, _ := m.Store.Effective(opts); settings.Backend == profiles.BackendNone {
 		return settings.Values("backend")[0].Source + ` sets backend = "none"`

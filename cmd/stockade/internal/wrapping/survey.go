@@ -69,6 +69,7 @@ type Survey struct {
 
 	machine Machine
 	files   []*hostconfig.File
+	remote  bool // entries that are URLs count too
 }
 
 // Survey reads these files. With none, it reads all that the hosts start servers from.
@@ -160,11 +161,11 @@ func realPath(path string) string {
 	return files.Real(path)
 }
 
-// Exposed counts the stdio entries that no sandbox of ours confines.
+// Exposed counts the stdio entries that no sandbox of ours confines, and any remote ones that are included and not filtered.
 func (s *Survey) Exposed() int {
 	n := 0
 	for _, server := range s.Servers {
-		if server.Stdio && server.Status != Protected {
+		if (server.Stdio || s.remote && server.Entry.Kind == hostconfig.Remote) && server.Status != Protected {
 			n++
 		}
 	}

@@ -50,9 +50,7 @@ func (s *Survey) Write() []Written {
 				server.change, server.Before, server.After = nil, nil, nil
 				continue
 			}
-			entry := *server.Entry
-			entry.Argv = server.change.Argv
-			now := s.machine.judge(&entry)
+			now := s.machine.judge(server.change.After())
 			server.Status, server.Reason = now.Status, now.Reason
 		}
 	}
