@@ -104,7 +104,7 @@ func showUnprotected(t *terminal, survey *wrapping.Survey) {
 		{wrapping.Unwrapped, "not wrapped"}, {wrapping.Moved, "binary moved"}, {wrapping.Unwrappable, "cannot wrap"},
 		{wrapping.FilterOnly, "filter only"}, {wrapping.Container, "container"}, {wrapping.Remote, "remote"},
 	}
-	title := t.paint(yellow, "Not protected, since only local servers are covered")
+	title := t.paint(yellow, "Not protected")
 	if n := survey.Exposed(); n > 0 {
 		title = t.paint(red, "Not protected: %s in your IDEs' configs", count(n, "local server"))
 	}
@@ -140,6 +140,8 @@ func showUnprotected(t *terminal, survey *wrapping.Survey) {
 // nextStep returns the command that wraps an entry, or says why it cannot be.
 func nextStep(s *wrapping.Server) string {
 	switch {
+	case s.Status == wrapping.Remote: // only a hint: some providers admit no client but the host
+		return "wrap's --remote takes these in"
 	case s.Status != wrapping.Unwrapped && s.Status != wrapping.Moved && s.Status != wrapping.Unwrappable:
 		return ""
 	case s.Entry.File.Discovered:

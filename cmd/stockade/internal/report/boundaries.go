@@ -44,7 +44,7 @@ func (b *builder) boundaries() {
 		{approval, "A call acts on what the model has read", "Taint: a person approves", b.names(func(s *server) bool {
 			return s.has(interpose.Consequential) && (unseen(s) || s.known.Effective.Taint == profiles.TaintLog)
 		})},
-		{network, "Data leaves this machine", "Host grants", b.names(func(s *server) bool { return !s.confined() || s.public() })},
+		{network, "Data leaves this machine", "Host grants", b.names(func(s *server) bool { return !s.confined() || s.remote || s.public() })},
 	}
 	b.Trust.Coverage = "Trusted: the kernel, the host program and the user at a terminal. Not trusted: every server, all that it writes, and the model once it has read that."
 	b.Trust.Servers = []Server{}
@@ -77,7 +77,7 @@ func (b *builder) exposure(s *server) {
 	case wrapping.FilterOnly:
 		f.Title, f.Evidence = say("%s is filtered, but runs without a sandbox", s.Name), s.setting("backend")
 	case wrapping.Remote:
-		f.Severity, f.Title = Medium, say("%s is reached over HTTP, which stockade does not cover: its descriptors can change unseen", s.Name)
+		f.Severity, f.Title = Medium, say("%s is reached over HTTP, and nothing filters its messages: its descriptors can change unseen", s.Name)
 		if u, err := url.Parse(s.entry.Entry.URL); err == nil && u.Host != "" {
 			f.Evidence = append(f.Evidence, from("config", "it is at %s", u.Scheme+"://"+u.Host)...)
 			if u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
@@ -113,7 +113,7 @@ func (b *builder) plainSecrets(s *server) {
 			places = append(places, code(v.Name))
 		}
 	}
-	if slices.ContainsFunc(profiles.SecretsIn(e.Argv), func(secret string) bool { return literal(secret) && !strings.Contains(secret, "$") }) {
+	if slices.ContainsFunc(profiles.SecretsIn(withoutNames(e.Argv)), func(secret string) bool { return literal(secret) && !strings.Contains(secret, "$") }) {
 		places = append(places, "its command line, which other users can list")
 	}
 	if places != nil {
@@ -122,6 +122,16 @@ func (b *builder) plainSecrets(s *server) {
 			Assumptions: []Text{"It is taken for a secret by its name or shape. Any server outside a sandbox can read that file."},
 			Fix:         &Fix{say("Have the host pass the secret of %s from a variable or its own store, and replace it.", s.Name), byUser, say("%s no longer holds the value.", s.File)}})
 	}
+}
+
+// withoutNames drops the values of --header-env, which only say where a secret is.
+func withoutNames(argv []string) (rest []string) {
+	for i, word := range argv {
+		if i == 0 || argv[i-1] != "--header-env" {
+			rest = append(rest, word)
+		}
+	}
+	return rest
 }
 
 // confinement reports where a sandbox is wider or weaker than it should be.
@@ -146,7 +156,7 @@ func (b *builder) confinement(s *server) {
 			Assumptions: []Text{"This matters if the server itself turns hostile."},
 			Fix:         &Fix{say("Give %s named hosts in place of `public`, or take away its paths and variables.", s.Name), byUser, say("%s shows one of the two gone.", "stockade status "+s.Name)}})
 	}
-	if s.confined() && d.Running && !d.Sandboxed {
+	if s.confined() && d.Running && !d.Sandboxed && !s.remote {
 		b.Trust.add(Finding{ID: "not_restarted", Severity: High, Server: s.Name, Title: say("%s is still running without the sandbox that its settings now ask for", s.Name),
 			Evidence: from("start", "a running copy has the backend `none`"),
 			Fix:      &Fix{say("Restart %s in its host.", s.Name), byUser, say("%s shows its sandbox.", "stockade status "+s.Name)}})

@@ -80,7 +80,7 @@ func (b *builder) configured(ctx context.Context, e *wrapping.Server, names []st
 	}
 	name := e.Name
 	for i := 0; name == "" && i < len(names); i++ { // it goes by the name of its program
-		if slices.Equal(b.Store.Dossier(ctx, names[i], nil).Command, profiles.Mask(command)) {
+		if slices.Equal(b.Store.Dossier(ctx, names[i], nil).Command, supervisor.MaskCommand(command)) {
 			name = names[i]
 		}
 	}
@@ -88,7 +88,7 @@ func (b *builder) configured(ctx context.Context, e *wrapping.Server, names []st
 		name = wrapping.NameOf(e.Key)
 	}
 	d := b.Store.Dossier(ctx, name, flags)
-	s.Name, s.known, d.Err = name, &d, cmp.Or(err, d.Err)
+	s.Name, s.known, s.remote, d.Err = name, &d, supervisor.IsRemote(command), cmp.Or(err, d.Err)
 	return s
 }
 
@@ -121,12 +121,16 @@ func (b *builder) admit(s *server) {
 	if d.Err != nil {
 		b.unreadable(s.Name, "settings", d.Err)
 	}
-	if s.Status != wrapping.Moved && d.Effective.Backend == profiles.BackendNone { // from a settings file, perhaps
+	s.remote = s.remote || d.Sandbox != nil && d.Sandbox.Backend == supervisor.RemoteBackend
+	if s.Status != wrapping.Moved && !s.remote && d.Effective.Backend == profiles.BackendNone { // from a settings file, perhaps
 		s.Status = wrapping.FilterOnly
 	}
 	s.Program, s.tools, s.Labels = d.Program, routesOf(d), []interpose.Label{}
 	if !d.Enrolled {
 		s.Labels, s.Assumed = interpose.Labels(d.Effective, ""), true
+		if s.remote && d.LastStart.IsZero() { // its settings do not know yet what it is
+			s.Labels = []interpose.Label{interpose.Untrusted, interpose.Consequential}
+		}
 	}
 	for _, label := range []interpose.Label{interpose.Untrusted, interpose.Sensitive, interpose.Consequential} {
 		if !s.has(label) && len(s.carrying(label)) > 0 {

@@ -67,7 +67,7 @@ func (b *builder) injection(c chain) *Path {
 		gate.What = say("The model calls %s, and nobody is asked: %s.", send, join(whys, "; and ", ""))
 	}
 	exit := Step{network, say("%s carries the data out.", c.outlet.Name), false, append(sendWhy, c.outlet.reach(c.outlet.hosts)...)}
-	if c.outlet.confined() && len(c.outlet.known.Effective.Net) == 0 {
+	if c.outlet.confined() && !c.outlet.remote && len(c.outlet.known.Effective.Net) == 0 {
 		exit.What, exit.Evidence = say("%s has no network, so the data leaves only if something else acts on what it does.", c.outlet.Name), nil
 	}
 	p.Steps = []Step{

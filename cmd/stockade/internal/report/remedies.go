@@ -70,10 +70,13 @@ func (s *server) protect() *Fix {
 		return nil
 	case wrapping.FilterOnly:
 		return s.change("backend", "native")
-	case wrapping.Unwrapped, wrapping.Moved:
+	case wrapping.Unwrapped, wrapping.Moved, wrapping.Remote:
 		file := ""
+		if s.Status == wrapping.Remote {
+			file = " --remote"
+		}
 		if !s.entry.Entry.File.Discovered {
-			file = " " + supervisor.CommandLine(s.File)
+			file += " " + supervisor.CommandLine(s.File)
 		}
 		return &Fix{say("Run %s, and restart the hosts.", "stockade wrap"+file), byUser,
 			say("%s lists no entry as unwrapped, and the log has a `start` for each.", "stockade wrap --check"+file)}

@@ -16,11 +16,13 @@ type server struct {
 	entry *wrapping.Server    // nil if no config has it
 	known *supervisor.Dossier // nil unless its messages pass the filter
 	tools []Route
+	// remote is set if it is filtered here, and runs elsewhere.
+	remote bool
 }
 
 func (s *server) confined() bool { return s.Status == wrapping.Protected }
 
-func (s *server) local() bool { return s.entry == nil || s.entry.Stdio }
+func (s *server) local() bool { return !s.remote && (s.entry == nil || s.entry.Stdio) }
 
 func (s *server) has(label interpose.Label) bool { return slices.Contains(s.Labels, label) }
 
@@ -49,6 +51,9 @@ func (s *server) values(key string) (texts []string) {
 }
 
 func (s *server) holdings() Text {
+	if s.remote {
+		return "whatever its operator keeps for the user"
+	}
 	var parts []Text
 	write := s.values("write")
 	read := slices.DeleteFunc(append(s.values("read"), s.known.Named...), func(path string) bool { return slices.Contains(write, path) })
@@ -61,7 +66,9 @@ func (s *server) holdings() Text {
 }
 
 func (s *server) hosts() Text {
-	if hosts := s.values("net"); hosts != nil {
+	if s.remote {
+		return "a network of its own, as it runs elsewhere"
+	} else if hosts := s.values("net"); hosts != nil {
 		return say("network access to %s", hosts)
 	}
 	return "no network"
@@ -69,6 +76,8 @@ func (s *server) hosts() Text {
 
 func (s *server) grants() Text {
 	switch {
+	case s.remote:
+		return "whatever its operator allows the user; nothing on this machine"
 	case s.Status == wrapping.Container, s.entry != nil && s.entry.Entry.Confined && s.known == nil:
 		return "whatever its container or its host's sandbox allows"
 	case s.known == nil, s.known.Effective.Backend == profiles.BackendNone:

@@ -1,9 +1,11 @@
 package wrapping
 
 import (
+	"net/url"
 	"strings"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/profiles"
 	"stockade/supervisor"
 )
 
@@ -15,10 +17,17 @@ func (s *Survey) IncludeRemote() {
 		case server.Status != Remote:
 		case server.Entry.Managed:
 			server.Status, server.Reason, server.Fix = Unwrappable, managed, leavePlugin(server.Entry.File)
+		case cleartext(server.Entry.Expand(server.Entry.URL)):
+			server.Status, server.Reason = Unwrappable, "its URL does not begin with https://, and is not on this machine"
 		default:
 			server.Status, server.Reason = Unwrapped, "its host connects to it directly"
 		}
 	}
+}
+
+func cleartext(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && !strings.Contains(u.Scheme+u.Host, hostconfig.Unknown) && u.Host != "" && !profiles.SecureURL(u)
 }
 
 // Noun is what [Survey.Exposed] counts.
