@@ -25,6 +25,7 @@ const (
 	OwnFiles        Table = "own-files"
 	TraceNoise      Table = "trace-noise"
 	Telemetry       Table = "telemetry"
+	TokenPrefixes   Table = "token-prefixes"
 	AllowedSyscalls Table = "syscalls-allowed"
 	DeniedSyscalls  Table = "syscalls-denied"
 )

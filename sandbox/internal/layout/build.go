@@ -46,7 +46,7 @@ func Build(req *Request) (*Layout, error) {
 	// Wider access comes first, so that each later step sees what is shown already.
 	for _, step := range []func() error{
 		b.addSystem, b.addHome, b.makeMissing, b.findCheckouts, b.addGrants, b.addNamed, b.addRepositories,
-		b.hideSecrets, b.hideOwn, b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.pinFolders,
+		b.hideSecrets, b.hideOwn, b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.substituteFiles, b.pinFolders,
 	} {
 		if err := step(); err != nil {
 			return nil, err

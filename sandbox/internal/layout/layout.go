@@ -29,6 +29,8 @@ type Request struct {
 	Repository func(path string, write bool) bool
 	// Skipped is told of each path that is not shown or not protected, and why.
 	Skipped func(path, why string)
+	// Substitute, if set, returns a file to show in place of one that may hold a token, or "".
+	Substitute func(path string) (string, error)
 }
 
 // A Kind says what is mounted.
