@@ -61,6 +61,7 @@ func SecretsIn(args []string) []string {
 	for i, arg := range args {
 		_, value, _ := strings.Cut(arg, "=")
 		switch {
+		case isSecretGrant(args, i):
 		case i > 0 && !strings.HasPrefix(arg, "-") && secretFlag.find(args[i-1]) != nil, random(arg):
 			found = append(found, arg)
 		case random(value):
@@ -73,7 +74,7 @@ func SecretsIn(args []string) []string {
 	}
 	// A path says where a secret is, and a variable's name says where it comes from.
 	found = slices.DeleteFunc(found, func(s string) bool {
-		return s == "" || s == Masked || strings.HasPrefix(s, "${") || strings.HasPrefix(s, "~/") || strings.HasPrefix(s, "./") ||
+		return s == "" || s == Masked || strings.HasPrefix(s, "${") || strings.HasPrefix(s, Stored) || strings.HasPrefix(s, "~/") || strings.HasPrefix(s, "./") ||
 			s[0] == '/' && strings.Count(s, "/") > 1 && !strings.ContainsAny(s, "+=")
 	})
 	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })

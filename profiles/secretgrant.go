@@ -12,6 +12,9 @@ import (
 // shorter one would be found, and replaced, in answers that do not echo it.
 const MinSecret = 8
 
+// Stored begins a value of --env that names one of `stockade secret`.
+const Stored = "stored:"
+
 // A SecretGrant is one value of --secret: the server's variable holds a
 // placeholder, which is swapped for the real value on the way to these hosts.
 type SecretGrant struct {
@@ -107,13 +110,14 @@ func parsePlace(kind, name string) (Place, error) {
 	return Place{kind, name}, nil
 }
 
-// secretName is what makes two values of --secret the same. A bare name will do to revoke one.
-func secretName(s string) (string, error) {
-	if name, err := bareVariable(s); err == nil && len(SecretsIn([]string{s})) == 0 {
-		return name, nil
+// isSecretGrant tells a value of --secret from the secret that it looks like.
+func isSecretGrant(args []string, i int) bool {
+	text, joined := strings.CutPrefix(args[i], "--secret=")
+	if !joined && (i == 0 || args[i-1] != "--secret") {
+		return false
 	}
-	g, err := parseSecretGrant(s)
-	return g.Name, err
+	_, err := parseSecretGrant(text)
+	return err == nil
 }
 
 // Localhost is the one name of this machine's loopback in a [SecretGrant] or a [RequestRule].

@@ -33,6 +33,7 @@ type serverTable struct {
 	// NetDefault is where the server connects if none of those places holds anything.
 	NetDefault []string `toml:"net_default"`
 	Saves      Saves    `toml:"saves_in_package"`
+	Tokens     []token  `toml:"tokens"`
 }
 
 // Saves describes a Node server that keeps the user's data in its own package,

@@ -24,7 +24,9 @@ type Settings struct {
 	Net            []HostGrant
 	Publish        []uint16
 	Env            []string // NAME or NAME=VALUE, one for each name
-	Memory         int64    // bytes
+	Secrets        []SecretGrant
+	AllowRequest   []RequestRule
+	Memory         int64 // bytes
 	CPUs           float64
 	Pids           int64
 	OpenFiles      int64

@@ -48,8 +48,11 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if e.dir, err = newScratch(plan.RuntimeDir, p); err != nil {
 		return nil, fmt.Errorf("making the sandbox's folder: %w", err)
 	}
-	if e.files, err = buildLayout(plan); err != nil {
+	if e.files, err = buildLayout(plan, plan.maskedCopies(p.proxy, e.dir)); err != nil {
 		return nil, err
+	}
+	if err := addTrust(p.proxy, e.dir, e.files); err != nil {
+		return nil, fmt.Errorf("writing the sandbox's certificate authorities: %w", err)
 	}
 	if err := e.files.GuardDatabases(filepath.Join(e.dir, "empty"), plan.skipped); err != nil {
 		return nil, err
@@ -141,7 +144,7 @@ func newScratch(runtimeDir string, p *Process) (string, error) {
 	return dir.Path, nil
 }
 
-func buildLayout(plan *Plan) (*layout.Layout, error) {
+func buildLayout(plan *Plan, substitute func(string) (string, error)) (*layout.Layout, error) {
 	self, _ := os.Executable() // if it is gone, there is nothing to protect
 	own := append(slices.Clone(plan.Own), plan.RuntimeDir, plan.HistoryDir, plan.PrivateHome)
 	request := &layout.Request{
@@ -149,7 +152,7 @@ func buildLayout(plan *Plan) (*layout.Layout, error) {
 		Program: plan.Program, Named: append(certificatePaths(plan.Env), plan.Named...), Read: plan.Read, Write: plan.Write,
 		Own:      slices.DeleteFunc(own, func(dir string) bool { return dir == "" }),
 		Packages: plan.Packages, HistoryDir: plan.HistoryDir, Self: self,
-		Repository: plan.Repository, Skipped: plan.skipped,
+		Repository: plan.Repository, Skipped: plan.skipped, Substitute: substitute,
 	}
 	if plan.Image != nil { // the paths in its variables and arguments are its own
 		request.Named, request.Create = nil, plan.Image.toCreate()

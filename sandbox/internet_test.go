@@ -145,7 +145,22 @@ func site(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")
-	fmt.Fprint(w, "site ", r.Host)
+	_, password, _ := r.BasicAuth()
+	switch {
+	case r.URL.Path == "/said":
+		fmt.Fprint(w, r.Header.Get("Authorization"))
+	case r.URL.Path == "/away":
+		http.Redirect(w, r, "https://www.example.test/private", http.StatusTemporaryRedirect)
+	case !strings.HasPrefix(r.URL.Path, "/private"):
+		fmt.Fprint(w, "site ", r.Host)
+	case password == realToken: // as a git repository lists its branches
+		fmt.Fprint(w, strings.Repeat("1", 40)+"\trefs/heads/welcome\n")
+	case r.Header.Get("Authorization") == "Bearer "+realToken:
+		fmt.Fprint(w, "welcome")
+	default:
+		w.Header().Set("WWW-Authenticate", `Basic realm="private"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}
 }
 
 // database speaks first, as MySQL does, and then echoes.

@@ -8,6 +8,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/sandbox/internal/egress"
+	"stockade/sandbox/internal/intercept"
 	"stockade/sandbox/internal/netns"
 	"stockade/sandbox/internal/pid1"
 )
@@ -20,6 +21,11 @@ type Blocked struct {
 	Port   uint16
 	Reason string             // one of the Blocked constants
 	Grant  profiles.HostGrant // what would let it through; zero if nothing should
+
+	// Request is a method and a path, of at most about 300 printable ASCII characters
+	// that the server chose. Rule is the --allow-request that would let it through, if one would.
+	Request, Rule string
+	Secrets       string // the names of the host's, with spaces between
 }
 
 // The reasons of [Blocked].
@@ -28,6 +34,14 @@ const (
 	BlockedPrivate    = egress.PrivateAddress // the name is granted, but its address is not public
 	BlockedMismatch   = egress.NameMismatch   // SNI or Host named another host than the one dialled
 	BlockedTooMany    = egress.TooMany
+
+	// These are of a host with a secret or a rule.
+	BlockedRequest     = intercept.NotAllowed
+	BlockedCredential  = intercept.ForeignCredential // something else stood in a secret's place
+	BlockedPlainHTTP   = intercept.PlainHTTP
+	BlockedLargeForm   = intercept.FormTooLarge
+	BlockedCertificate = intercept.CertificateRefused // by the program, which may pin the host's own
+	BlockedUnused      = intercept.SecretUnused       // the host wants a credential, and the place was empty
 )
 
 // Settle returns once [Plan.Blocked] has been told of every connection that the
@@ -41,7 +55,7 @@ func (p *Process) Settle() {
 func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 	var dialling sync.Mutex
 	config := &egress.Config{
-		Grants: plan.Net, PrivateNames: plan.NetPrivate, Publish: plan.Publish,
+		Grants: plan.Net, PrivateNames: plan.NetPrivate, Publish: plan.Publish, Intercept: p.proxy,
 		Proxy: proxyConfig(plan.Env),
 		DialInside: func(port uint16) (net.Conn, error) {
 			dialling.Lock()

@@ -62,6 +62,11 @@ type Plan struct {
 	// NetPrivate lets a name that Net has exactly resolve to a private or
 	// loopback address, as a company's package registry does.
 	NetPrivate bool
+	// Secrets name variables of Env. The program gets a placeholder wherever Env or Args
+	// has such a value, and we swap it on its way to those of the hosts that Net names.
+	Secrets []profiles.SecretGrant
+	// Requests are all that reaches a host that one of them names. Like Secrets, they need a sandbox.
+	Requests []profiles.RequestRule
 	// Publish lists ports inside to make reachable on the machine's loopback.
 	Publish []uint16
 	// Blocked, if set, is told of each refused connection, as Alert is. A flood
@@ -101,5 +106,6 @@ type Alert struct {
 const (
 	AlertRunLater     = "run_later_file" // a file that runs later, outside, appeared in a writable grant
 	AlertGrantSkipped = "grant_skipped"  // a granted path is missing, or cannot be shown safely
+	AlertSecretInFile = "secret_in_file" // a visible file holds the real value of a secret
 	AlertNetwork      = "network"        // the proxy failed, or a port to publish is taken; it has no Path
 )

@@ -10,6 +10,7 @@ import (
 	"stockade/sandbox/internal/container"
 	"stockade/sandbox/internal/egress"
 	"stockade/sandbox/internal/handover"
+	"stockade/sandbox/internal/intercept"
 	"stockade/sandbox/internal/pathcheck"
 	"stockade/sandbox/internal/pid1"
 	"stockade/sandbox/internal/trace"
@@ -32,6 +33,7 @@ type Process struct {
 	killInit    func()
 	waitInit    func()
 	outOfMemory func() bool
+	proxy       *intercept.Proxy // nil if there is no secret or rule
 	gateway     *egress.Gateway
 	trace       *trace.Trace
 	paths       *pathcheck.Checker

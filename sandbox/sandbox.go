@@ -51,10 +51,15 @@ func start(ctx context.Context, plan *Plan) (*Process, error) {
 	if plan.Trace && plan.Backend != Native {
 		return nil, &Error{CauseBackend, fmt.Errorf("the backend %s cannot trace", plan.Backend), "use --backend native"}
 	}
+	proxy, err := plan.withholdSecrets()
+	if err != nil {
+		return nil, err
+	}
 	p, err := newProcess(plan.Backend)
 	if err != nil {
 		return nil, err
 	}
+	p.proxy = proxy
 	if err := launch(ctx, plan, p); err != nil {
 		p.abandon()
 		return nil, err

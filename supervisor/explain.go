@@ -22,7 +22,7 @@ func (s *process) blockedSince(since time.Time) (hosts []string) {
 	}
 	dismissed, _ := s.launch.watch.dismissed()
 	for _, b := range blocks {
-		if !b.Ignored && !slices.ContainsFunc(dismissed, func(d ledger.Block) bool { return d.Host == b.Host }) {
+		if !b.Ignored && !slices.ContainsFunc(dismissed, b.Same) && !slices.Contains(hosts, b.Host) {
 			hosts = append(hosts, b.Host)
 		}
 	}

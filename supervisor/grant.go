@@ -127,10 +127,17 @@ func (s *Store) edit(name, dir string, flags profiles.Layer, event string, chang
 	var records []audit.Record
 	for _, c := range result.Changes {
 		if c.Changed {
-			records = append(records, audit.Record{Event: event, Reason: "person", Subject: profiles.Mask([]string{c.Setting + " " + c.Value})[0]})
+			records = append(records, audit.Record{Event: event, Reason: "person", Subject: subjectOf(c)})
 		}
 	}
 	return result, s.record(name, records...)
+}
+
+func subjectOf(c Change) string {
+	if c.Setting == "secret" { // it is valid, and so only looks like one
+		return c.Setting + " " + c.Value
+	}
+	return profiles.Mask([]string{c.Setting + " " + c.Value})[0]
 }
 
 // A spelled is a value as the file should hold it, with a test for its equals.

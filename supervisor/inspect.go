@@ -26,6 +26,7 @@ type Inspection struct {
 	// Arguments are the paths that it can read because its command names them.
 	Arguments []string `json:"argument_paths"`
 	Settings  Settings `json:"settings"`
+	Secrets   []Secret `json:"secrets"`
 	// Waiting counts the descriptors and programs that now wait for a review.
 	Waiting int `json:"waiting"`
 	// Unsigned counts the descriptors that lack a valid signature, and need one.
@@ -59,7 +60,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	l.remember(srv.report(), "", launches.Life{})()
 	result := Inspection{
 		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: *srv.report(),
-		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), ProposedProfile: l.proposedProfile(),
+		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), Secrets: l.secrets(), ProposedProfile: l.proposedProfile(),
 	}
 	filter, wait := l.filter(ctx, func() server { return srv })
 	result.Inspection, err = interpose.Inspect(ctx, srv, filter, call)

@@ -33,7 +33,7 @@ func (l *launch) started(srv server) {
 // grants sums up the plan for the log, with the names of variables only.
 func (l *launch) grants() string {
 	parts := []string{"backend=" + l.plan.Backend}
-	for _, word := range []string{"read", "write", "net", "publish", "env"} {
+	for _, word := range []string{"read", "write", "net", "publish", "env", "secret", "allow-request"} {
 		for _, v := range l.spec.Settings.Values(word) {
 			parts = append(parts, word+"="+withoutValue(word, v.Text))
 		}
@@ -61,6 +61,9 @@ func (l *launch) remember(report *sandbox.Report, problem string, life launches.
 		ProfileChoice: l.spec.Profile.Choice, ProfileSource: l.spec.Profile.Source, Profile: masked(l.spec.Profile.Set),
 		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem), Life: life,
 	}
+	if l.plan.Backend != "" {
+		record.Secrets = l.secrets()
+	}
 	if t := l.target; t != nil {
 		record.Program, record.Package, record.Facts = t.Program.Identity, t.Package, t.Facts
 	}
@@ -81,6 +84,11 @@ func masked(set map[string][]string) map[string][]string {
 	for name, values := range set {
 		if out[name] = values; name == "env" || name == "sampling-endpoint" {
 			out[name] = profiles.Mask(values)
+		} else if name == "secret" { // the value itself may stand there by mistake
+			out[name] = nil
+			for _, value := range values {
+				out[name] = append(out[name], profiles.Mask([]string{"--secret", value})[1])
+			}
 		}
 	}
 	return out

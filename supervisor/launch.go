@@ -76,6 +76,7 @@ func (l *launch) prepare(ctx context.Context) error {
 // gets, so that a failure is logged too.
 func (l *launch) open() error {
 	err := l.identify(true)
+	l.inputs.Secret = l.store.secretReader()
 	invalid := l.resolve()
 	secrets := l.possibleSecrets
 	if err = cmp.Or(err, invalid); err != nil {
@@ -162,6 +163,9 @@ func (l *launch) knownSecrets() []string {
 	var sent []string
 	if l.remote != nil {
 		sent = l.remote.Endpoint.Secrets()
+	}
+	for _, grant := range l.spec.Settings.Secrets {
+		sent = append(sent, l.spec.Granted[grant.Name])
 	}
 	return slices.Concat(sent, profiles.SecretsIn(l.Command), profiles.SecretsIn(l.spec.Granted.List()), []string{l.inputs.Host[l.spec.Settings.SamplingKey]})
 }

@@ -25,6 +25,10 @@ type Block struct {
 func blocksOf(s spec.Spec, all []ledger.Block) []Block {
 	blocks := []Block{}
 	for _, b := range slices.Backward(all) {
+		if b.Request+b.Secrets != "" || b.Reason == sandbox.BlockedCertificate || b.Reason == sandbox.BlockedLargeForm {
+			blocks = append(blocks, requestBlock(s, b)...)
+			continue
+		}
 		// Parsed again, so that nothing but a host can end up in a command.
 		wanted, err := profiles.Merge(profiles.Layer{Set: map[string][]string{"net": {b.Net}}})
 		if err != nil || s.Bars("net", b.Net) {
@@ -34,6 +38,24 @@ func blocksOf(s spec.Spec, all []ledger.Block) []Block {
 		}
 	}
 	return blocks
+}
+
+// requestBlock returns a refusal at a host with a secret or a rule, unless the settings have changed since.
+func requestBlock(s spec.Spec, b ledger.Block) []Block {
+	atHost := func(host profiles.HostGrant) bool { return host.String() == b.Host }
+	ruled := slices.ContainsFunc(s.Settings.AllowRequest, func(r profiles.RequestRule) bool {
+		return atHost(r.Host) || atHost(profiles.HostGrant{Host: r.Host.Host, Port: 80}) || r.Host.Host == b.Host
+	})
+	hasSecret := slices.ContainsFunc(s.Settings.Secrets, func(g profiles.SecretGrant) bool { return slices.ContainsFunc(g.Hosts, atHost) })
+	wanted, err := profiles.ParseRequestRule(b.Rule) // again, so that nothing but a rule can end up in a command
+	allowed := slices.ContainsFunc(s.Settings.AllowRequest, func(r profiles.RequestRule) bool { return r.Allows(wanted.Method, wanted.Host, wanted.Path) })
+	switch {
+	case !hasSecret && !ruled, !hasSecret && b.Request == "" && b.Secrets != "" && b.Reason != sandbox.BlockedCertificate, err == nil && (allowed || !ruled):
+		return nil
+	case err != nil || s.Bars("allow-request", b.Rule):
+		return []Block{{Block: b}}
+	}
+	return []Block{{b, "stockade grant " + s.Settings.Name + " --allow-request " + CommandLine(wanted.String())}}
 }
 
 // A PathNote is a place where the sandbox kept a server's work from the user's
@@ -99,10 +121,10 @@ func removed(a Alert) bool { return errors.Is(files.Present(a.Path), fs.ErrNotEx
 
 // Ignore records that a person will not grant a blocked host.
 func (s *Store) Ignore(name string, b Block) error {
-	if err := s.ledger.Ignore(name, b.Host); err != nil {
+	if err := s.ledger.Ignore(name, b.Block); err != nil {
 		return err
 	}
-	return s.record(name, audit.Record{Event: audit.Dismissed, Reason: "person", Subject: "host " + b.Host})
+	return s.record(name, audit.Record{Event: audit.Dismissed, Reason: "person", Subject: "host " + subjectOfBlock(b.Block)})
 }
 
 // Acknowledge records that a person has looked into an alert.

@@ -45,6 +45,7 @@ type Status struct {
 	Blocked  []Block                `json:"blocked"`
 	Paths    []PathNote             `json:"paths"`
 	Alerts   []Alert                `json:"alerts"`
+	Secrets  []Secret               `json:"secrets"`  // of its last start
 	Settings Settings               `json:"settings"` // for its next start
 }
 
@@ -139,6 +140,7 @@ func (s *Store) status(n next) Status {
 	}
 	st.Settings, st.Blocked, st.Paths = shown(n.spec.Settings), blocksOf(n.spec, entry.Blocks), s.pathsOf(n)
 	st.Warnings, st.Alerts = append([]string{}, last.Warnings...), alertsOf(entry)
+	st.Secrets = secretsOf(last)
 	st.Consents = append([]interpose.Consent{}, entry.Consents...)
 	st.Pinned, st.Yielded, st.Pending = entry.Pinned, append([]Yield{}, entry.Yielded...), []Item{}
 	for _, item := range approvable(n.spec, entry.Pending) {

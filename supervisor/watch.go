@@ -4,6 +4,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -79,10 +80,26 @@ func (w *watch) blocked(b sandbox.Blocked) {
 	if b.Grant.Host != "" {
 		block.Net = b.Grant.String()
 	}
+	// A path can hold a secret that the server does have.
+	if block.Request, block.Secrets = w.journal.scrub(b.Request), b.Secrets; block.Request == b.Request {
+		block.Rule = b.Rule
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	due := w.blocks.add(block, func(old ledger.Block) bool { return old.Host == block.Host })
-	w.logNote(due, audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: block.Host})
+	due := w.blocks.add(block, block.Same)
+	record := audit.Record{Event: audit.Blocked, Reason: b.Reason, Subject: subjectOfBlock(block)}
+	if block.Rule != "" {
+		record.Message = "--allow-request " + CommandLine(block.Rule) + " would allow it"
+	}
+	w.logNote(due, record)
+}
+
+// subjectOfBlock is a host, or a request as a rule spells it.
+func subjectOfBlock(b ledger.Block) string {
+	if method, path, _ := strings.Cut(b.Request, " "); method != "" {
+		return method + " " + b.Host + path
+	}
+	return b.Host
 }
 
 // isTelemetry knows the hosts that a server does its job without, so that they ask for no attention.
@@ -108,7 +125,7 @@ func (w *watch) logNote(due bool, record audit.Record) {
 		w.journal.note(record)
 		return
 	}
-	record.Message = "see `stockade review " + w.journal.server + "`"
+	record.Message = strings.TrimPrefix(record.Message+"; see `stockade review "+w.journal.server+"`", "; ")
 	w.journal.tell(record)
 	if w.timer == nil {
 		w.timer, w.pause = time.AfterFunc(w.pause, w.save), min(w.pause+saveStep, maxSavePause)

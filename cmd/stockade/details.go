@@ -73,6 +73,7 @@ func showGrants(t *terminal, report sandbox.Report, settings supervisor.Settings
 	row("reads", slices.DeleteFunc(reads, func(path string) bool { return slices.Contains(writes, path) }))
 	row("writes", writes)
 	row("network", []string{cmp.Or(strings.Join(values("net"), ", "), "none")})
+	row("requests", values("allow_request"))
 	row("variables", values("env"))
 	showUnproven(t, settings)
 }

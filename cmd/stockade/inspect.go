@@ -76,6 +76,7 @@ func showInspection(t *terminal, seen supervisor.Inspection, call *interpose.Cal
 	t.field("  protocol", labelColumns, sprintf("%s", seen.Revision))
 	showSandbox(t, seen.Sandbox)
 	showGrants(t, seen.Sandbox, seen.Settings, seen.Arguments)
+	showSecrets(t, seen.Secrets)
 
 	for _, kind := range []interpose.Kind{interpose.KindInstructions, interpose.KindTool, interpose.KindPrompt, interpose.KindTemplate, interpose.KindResource} {
 		offers := slices.DeleteFunc(slices.Clone(seen.Offers), func(o interpose.Offer) bool { return o.Kind != kind })

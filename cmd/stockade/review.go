@@ -213,7 +213,11 @@ func reviewBlocks(t *terminal, store *supervisor.Store, r supervisor.Review) err
 				return err
 			}
 		case answer == "yes" && b.Grant != "":
-			if err := grantOne(t, store, r.Name, "net", b.Net); err != nil {
+			setting, value := "net", b.Net
+			if b.Rule != "" {
+				setting, value = "allow-request", b.Rule
+			}
+			if err := grantOne(t, store, r.Name, setting, value); err != nil {
 				return err
 			}
 		}

@@ -54,6 +54,7 @@ func status(c *call, store *supervisor.Store, asJSON bool) error {
 			return unknownServer(store, name, err)
 		}
 		if unwrapped(st, configs) { // what it left on the disk still matters; what it waits for does not
+			st.Secrets = st.Secrets[:0] // it has them all now
 			st.Problems, st.Pending, st.Blocked, st.Paths, st.Attention = st.Problems[:0], st.Pending[:0], st.Blocked[:0], st.Paths[:0], len(st.Alerts) > 0
 		}
 		report.Servers, report.Attention = append(report.Servers, st), report.Attention || st.Attention
@@ -74,6 +75,7 @@ func status(c *call, store *supervisor.Store, asJSON bool) error {
 		return nil
 	default:
 		showTable(c.out, store, report.Servers, configs)
+		showAllSecrets(c.out, report.Servers)
 		showUnprotected(c.out, configs)
 	}
 	showNeeds(c.out, report)
@@ -107,6 +109,7 @@ func showServer(t *terminal, st supervisor.Status) {
 	if st.Sandbox != nil {
 		showSandbox(t, *st.Sandbox)
 	}
+	showSecrets(t, st.Secrets)
 	var pinned []string
 	for _, kind := range []interpose.Kind{interpose.KindTool, interpose.KindPrompt, interpose.KindTemplate} {
 		if st.Pinned[kind] > 0 {
@@ -135,7 +138,7 @@ func showServer(t *terminal, st supervisor.Status) {
 	}
 	for _, b := range st.Blocked {
 		if b.Ignored {
-			t.field("  ignored", labelColumns, sprintf("%s, last blocked %s", b.Host, ago(b.Last)))
+			t.field("  ignored", labelColumns, sprintf("%s, last blocked %s", strings.TrimSpace(b.Host+" "+b.Request), ago(b.Last)))
 		}
 	}
 	showSettings(t, st.Settings)

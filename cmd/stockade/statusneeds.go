@@ -90,6 +90,9 @@ func openBlocks(blocks []supervisor.Block) []supervisor.Block {
 }
 
 func showBlock(t *terminal, b supervisor.Block) {
+	if showRefusal(t, b) {
+		return
+	}
 	if b.Grant == "" {
 		t.say("  ", "blocked %s: %s (%s), which no grant would let through", ago(b.Last), b.Host, b.Reason)
 		return

@@ -3,7 +3,8 @@
 //
 // A stub resolver gives each name a stand-in address without a lookup. When
 // the program connects, the address that it dialled tells the name. Only if
-// that is granted does the gateway resolve it, and relay the bytes.
+// that is granted does the gateway resolve it, and relay the bytes. A host
+// with a secret or a rule goes to package intercept instead.
 package egress
 
 import (
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"stockade/profiles"
+	"stockade/sandbox/internal/intercept"
 	"stockade/sandbox/internal/netns"
 )
 
@@ -45,6 +47,8 @@ type Block struct {
 	Port   uint16
 	Reason string
 	Grant  profiles.HostGrant
+
+	Request, Rule, Secrets string
 }
 
 func (b *Block) Error() string { return b.Reason }
@@ -55,6 +59,7 @@ type Config struct {
 	PrivateNames bool // a name that is granted exactly may resolve to any address
 	Proxy        httpproxy.Config
 	Publish      []uint16
+	Intercept    *intercept.Proxy // nil if no host has a secret or a rule
 	// DialInside connects to a port of the sandbox's loopback.
 	DialInside func(port uint16) (net.Conn, error)
 
@@ -83,6 +88,7 @@ type Gateway struct {
 	reports *rate.Limiter
 
 	readingRefusals sync.Mutex
+	telling         sync.RWMutex // held for reading by the callbacks that no worker makes
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -98,6 +104,9 @@ func Serve(sockets *netns.Sockets, config Config) *Gateway {
 		reports: rate.NewLimiter(reportsPerSecond, reportBurst),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
+	if g.Intercept != nil {
+		g.startIntercepting()
+	}
 	g.workers.Go(g.serveDNS)
 	g.workers.Go(g.watchRefusals)
 	for _, listener := range sockets.Listeners {
@@ -109,7 +118,9 @@ func Serve(sockets *netns.Sockets, config Config) *Gateway {
 // Close ends every connection. No callback runs after it.
 func (g *Gateway) Close() {
 	g.Settle()
+	g.telling.Lock()
 	g.stop()
+	g.telling.Unlock()
 	g.sockets.Close()
 	g.workers.Wait()
 }
@@ -146,15 +157,22 @@ func (g *Gateway) accept(listener net.Listener, serve func(*net.TCPConn) error) 
 
 // finish reports a block before the program can see its connection fail.
 func (g *Gateway) finish(client *net.TCPConn, err error) {
-	if block, ok := errors.AsType[*Block](err); ok {
-		g.report(block)
-	} else if trouble, ok := errors.AsType[*proxyError](err); ok && g.ctx.Err() == nil && g.reports.Allow() {
-		g.Trouble(trouble.Error())
-	}
+	g.tell(err)
 	if err != nil {
 		_ = client.SetLinger(0) // a reset, so that it cannot pass for an empty answer
 	}
 	_ = client.Close()
+}
+
+// tell passes on those errors that the user can do something about.
+func (g *Gateway) tell(err error) {
+	_, ofProxy := errors.AsType[*proxyError](err)
+	_, ofHost := errors.AsType[*intercept.UpstreamError](err)
+	if block, ok := errors.AsType[*Block](err); ok {
+		g.report(block)
+	} else if (ofProxy || ofHost) && g.ctx.Err() == nil && g.reports.Allow() {
+		g.Trouble(err.Error())
+	}
 }
 
 func localAddress(conn *net.TCPConn) netip.AddrPort {

@@ -12,8 +12,6 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-
-	"stockade/profiles"
 )
 
 // A nameCheck holds a connection to the name that it was granted for. Many
@@ -80,7 +78,7 @@ func (c *nameCheck) check(claimed string) error {
 	case claimed == c.to.host, valid && c.permits(name):
 		return nil
 	case valid:
-		return &Block{name, c.to.port, NameMismatch, profiles.HostGrant{}}
+		return &Block{Host: name, Port: c.to.port, Reason: NameMismatch}
 	}
 	return c.mismatch()
 }
@@ -105,8 +103,8 @@ func (c *nameCheck) forwardHello(server io.Writer, in io.Reader) error {
 	if !ok {
 		return c.mismatch()
 	}
-	// Database clients often send no name; web clients always do.
-	if name != "" || c.to.web() {
+	// Database clients often send no name; web clients always do, unless they dial an address.
+	if name != "" || c.to.web() && !c.to.address.IsValid() {
 		if err := c.check(name); err != nil {
 			return err
 		}

@@ -84,7 +84,7 @@ func (c *Config) checkAddress(to destination, address netip.Addr) error {
 	if isPublic(at.address) || c.exact(at) || c.PrivateNames && c.exact(to) {
 		return nil
 	}
-	return &Block{to.host, to.port, PrivateAddress, profiles.HostGrant{Host: at.host, Port: to.port}}
+	return &Block{Host: to.host, Port: to.port, Reason: PrivateAddress, Grant: at.grant()}
 }
 
 // The special-purpose ranges of IANA's registries that netip has no method for.

@@ -14,16 +14,23 @@ func (g *Gateway) relayOut(client *net.TCPConn) error {
 	if !g.granted(to) {
 		return to.notGranted()
 	}
+	if g.intercepts(to) {
+		g.Intercept.Serve(client, to.grant())
+		return nil
+	}
 	upstream, err := g.dial(to)
 	if err != nil {
 		return err
 	}
-	check := &nameCheck{to: to, upstream: upstream, permits: func(name string) bool {
-		return name == to.host || upstream.plainProxy == nil && g.named(destination{host: name, port: to.port})
-	}}
-	if upstream.plainProxy == nil && (to.address.IsValid() || g.public(to)) {
-		return g.join(client, upstream.Conn, copyAll, copyAll) // the grant is of an address, whatever its names
+	// The grant is of an address, whatever its names. But none of them may get round a rule.
+	anyName := upstream.plainProxy == nil && (to.address.IsValid() || g.public(to))
+	if anyName && (g.Intercept == nil || len(g.Intercept.Rules) == 0 || to.host == localhost) {
+		return g.join(client, upstream.Conn, copyAll, copyAll)
 	}
+	check := &nameCheck{to: to, upstream: upstream, permits: func(name string) bool {
+		claimed := destination{host: name, port: to.port}
+		return name == to.host || !g.hasRule(claimed) && (anyName || upstream.plainProxy == nil && g.named(claimed))
+	}}
 	return g.join(client, upstream.Conn, check.forward, check.back)
 }
 

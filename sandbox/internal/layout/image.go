@@ -66,6 +66,9 @@ func (l *Layout) Reroot(image Image, grants []string) (*Root, error) {
 			return nil, fmt.Errorf("mounting at %q in the image: %w", b.At, err)
 		}
 	}
+	if m := l.mounts[TrustPath]; m != nil {
+		r.mounts[TrustPath] = m
+	}
 	if !image.Nested {
 		r.addKernel(l)
 	}

@@ -11,6 +11,9 @@ import (
 	"stockade/profiles"
 )
 
+// TrustPath is where a sandbox with secrets has its certificate authorities. No system or image has that name.
+const TrustPath = "/.stockade"
+
 // substituteFiles offers to [Request.Substitute] the visible files in which people
 // keep tokens: each that is shown by itself and, at the top of each folder that
 // is shown, the .env files and the configs of hosts, git and shells.
@@ -28,8 +31,9 @@ func (b *builder) substituteFiles() error {
 			}
 			seen[r.Real] = true
 			source, err := b.req.Substitute(r.Real)
-			if err == nil && source != "" {
+			if was := b.mounts[r.Real]; err == nil && source != "" {
 				err = b.Add(r.Real, source)
+				b.mounts[r.Real].Granted = was != nil && was.Granted
 			}
 			if err != nil {
 				return err

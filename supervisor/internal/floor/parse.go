@@ -61,7 +61,7 @@ func (f *Floor) imply() error {
 	if _, set := f.bounds["backend"]; set {
 		return nil
 	}
-	for _, name := range slices.Concat(cappable, []string{"home", "require-cgroups", "install-scripts"}) {
+	for _, name := range slices.Concat(cappable, []string{"secret", "allow-request", "home", "require-cgroups", "install-scripts"}) {
 		if b, set := f.bounds[name]; set { // only a sandbox can hold it
 			f.bounds["backend"] = bound{rule: b.rule, values: []string{"native", "gvisor"}, lock: true}
 			break

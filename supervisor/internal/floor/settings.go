@@ -155,6 +155,9 @@ func (s Scope) permits(word profiles.Setting, b bound, text string) bool {
 		return slices.Contains(granted, text) || permitsVariable(b, granted, text)
 	}
 	value := settingsOf(word.Name, text)
+	if len(bounded) > 0 && !slices.ContainsFunc(bounded, func(locked string) bool { return overlap(value, settingsOf(word.Name, locked)) }) {
+		return true
+	}
 	return slices.ContainsFunc(all, func(other string) bool {
 		most := settingsOf(word.Name, other)
 		switch {
@@ -167,6 +170,18 @@ func (s Scope) permits(word profiles.Setting, b bound, text string) bool {
 		}
 		return word.Same(other, text)
 	})
+}
+
+// overlap is false only for secrets in different variables, and for rules on
+// different hosts. A lock on one of those leaves the others to the user.
+func overlap(a, b profiles.Settings) bool {
+	switch {
+	case len(a.Secrets) > 0:
+		return a.Secrets[0].Name == b.Secrets[0].Name
+	case len(a.AllowRequest) > 0:
+		return b.AllowRequest[0].Binds(a.AllowRequest[0].Host)
+	}
+	return true
 }
 
 // settingsOf parses one value, which has been checked.
@@ -205,7 +220,7 @@ func (s Scope) breach(word profiles.Setting, b bound, v profiles.Value) Breach {
 			limits[i], _, _ = strings.Cut(limits[i], "=")
 		}
 	}
-	problem := keyOf(word.Name) + " " + profiles.Mask([]string{v.Text})[0]
+	problem := keyOf(word.Name) + " " + profiles.Mask([]string{"--" + word.Name, v.Text})[1]
 	if v.Source != "" {
 		problem += " (from " + v.Source + ")"
 	}

@@ -41,7 +41,8 @@ type Launch struct {
 	// Named are the paths that it could read because its command names them.
 	Named []string `json:"named,omitempty"`
 	// Passed names the variables that it got from the caller's environment.
-	Passed []string `json:"passed,omitempty"`
+	Passed  []string `json:"passed,omitempty"`
+	Secrets []Secret `json:"secrets,omitzero"`
 	// Profile is what its profile came to, given these arguments and variables.
 	ProfileChoice string              `json:"profile_choice,omitempty"`
 	ProfileSource string              `json:"profile_source,omitempty"`
@@ -52,6 +53,13 @@ type Launch struct {
 	Warnings []string        `json:"warnings,omitempty"`
 	Problem  string          `json:"problem,omitempty"` // why it did not start, or how it failed
 	Life
+}
+
+// A Secret is a credential that a server was started with.
+type Secret struct {
+	Name     string   `json:"name"`
+	Readable bool     `json:"readable"`        // or else the server has a placeholder
+	Hosts    []string `json:"hosts,omitempty"` // where that works
 }
 
 // The states of a live supervisor's server. One of the first release records none.

@@ -272,7 +272,7 @@ func TestBlocksAreBoundedAndStayIgnored(t *testing.T) {
 	for i := range maxNotes + 3 {
 		f.ok(s.Note([]Block{{Host: fmt.Sprintf("h%d.example", i)}}, nil))
 	}
-	f.ok(errors.Join(f.Ignore("a", "h5.example"), s.Note([]Block{{Host: "h5.example"}}, nil)))
+	f.ok(errors.Join(f.Ignore("a", Block{Host: "h5.example"}), s.Note([]Block{{Host: "h5.example"}}, nil)))
 	if e, _ := f.Entry("a"); len(e.Blocks) != maxNotes || e.Blocks[maxNotes-1].Host != "h5.example" || !e.Blocks[maxNotes-1].Ignored {
 		t.Errorf("blocks: %+v", e.Blocks)
 	}

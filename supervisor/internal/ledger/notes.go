@@ -16,6 +16,16 @@ type Block struct {
 	Net     string    `json:"net,omitempty"` // the grant that would let it through
 	Last    time.Time `json:"last"`
 	Ignored bool      `json:"ignored"` // a person has declined to grant it
+
+	// For a host with a secret or a rule; sandbox.Blocked explains them.
+	Request string `json:"request,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+	Secrets string `json:"secrets,omitempty"`
+}
+
+// Same reports whether two blocks call for one decision.
+func (b Block) Same(other Block) bool {
+	return b.Host == other.Host && b.Request == other.Request && (b.Reason == other.Reason || b.Request+b.Secrets+other.Secrets == "")
 }
 
 // A PathNote is a place where the sandbox kept a server's work from the user's files.
@@ -57,7 +67,7 @@ func (s *Server) Note(hosts []Block, notes []PathNote) error {
 			return // a grant that review offered for them would go to the enrolled program
 		}
 		for _, b := range hosts {
-			renew(t, blocks, s.name, func(old Block) bool { return old.Host == b.Host }, func(old Block) Block {
+			renew(t, blocks, s.name, b.Same, func(old Block) Block {
 				b.Ignored = b.Ignored || old.Ignored
 				return b
 			})
@@ -92,10 +102,10 @@ func (s *Server) Dismissed() (hosts []Block, notes []PathNote, err error) {
 }
 
 // Ignore stops a blocked host from asking for attention.
-func (l *Ledger) Ignore(name, host string) error {
+func (l *Ledger) Ignore(name string, block Block) error {
 	return l.update(func(t *txn) {
 		list, _ := blocks.get(t, name, "")
-		if i := slices.IndexFunc(list, func(b Block) bool { return b.Host == host }); i >= 0 {
+		if i := slices.IndexFunc(list, block.Same); i >= 0 {
 			list[i].Ignored = true
 			blocks.put(t, name, "", list)
 		}

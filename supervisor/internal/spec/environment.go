@@ -56,6 +56,7 @@ func (r *resolver) typed() Variables {
 			env[name] = value
 		}
 	}
+	maps.Copy(env, r.drawn)
 	return env
 }
 

@@ -22,7 +22,9 @@ type Inputs struct {
 	Host                  Variables // the caller's whole environment
 	Config, Stored, Flags profiles.Layer
 	Policy                floor.Floor
-	Err                   error // what could not be read, and is left empty
+	// Secret reads a value of `stockade secret`. It is nil where nothing is to start.
+	Secret func(name string) (string, error)
+	Err    error // what could not be read, and is left empty
 }
 
 // Read reads the floor and the user's files for a server, or with no name those for all.
@@ -73,7 +75,7 @@ func brokenLink(paths ...string) error {
 // listed here is dropped.
 func restrictions(stored profiles.Layer) profiles.Layer {
 	kept := []string{
-		"allow-tool", "deny-tool", "scope", "prefix", "revisions", "memory", "cpus", "pids", "open-files",
+		"secret", "allow-request", "allow-tool", "deny-tool", "scope", "prefix", "revisions", "memory", "cpus", "pids", "open-files",
 		"untrusted", "sensitive", "consequential", "log-export", "start", "restart", "idle-stop", "keeps-state",
 		"backend=gvisor", "home=ephemeral", "first-use=review", "first-use=signed", "auto-approve=none",
 		"arguments=strict", "taint=strict", "require-cgroups=true", "sampling=false", "profile=none",

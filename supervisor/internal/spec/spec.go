@@ -69,7 +69,7 @@ func Resolve(in Inputs, facts Facts) (Spec, error) {
 		_ = r.merge()              // each file that was read is valid
 		return r.Spec, cmp.Or(in.Err, err)
 	}
-	for _, step := range []func() error{r.chooseProfile, r.judge, r.plan, r.imply} {
+	for _, step := range []func() error{r.chooseProfile, r.judge, r.plan, r.keepSecrets, r.imply} {
 		if err := step(); err != nil {
 			return r.Spec, cmp.Or(in.Err, err)
 		}
@@ -82,16 +82,23 @@ type resolver struct {
 	Spec
 	facts   Facts
 	implied profiles.Layer
+	drawn   Variables // from the store
 }
 
 // merge takes the layers in order: a later one wins, and the floor stands over all.
 func (r *resolver) merge() error {
-	wanted, err := profiles.Merge(slices.Concat(
-		[]profiles.Layer{r.implied, r.Profile.Layer}, r.Floor.Grants, []profiles.Layer{r.Config, r.Stored, r.Flags})...)
+	layers := slices.Concat([]profiles.Layer{r.implied, r.Profile.Layer}, r.Floor.Grants, []profiles.Layer{r.Config, r.Stored, r.Flags})
+	wanted, err := profiles.Merge(layers...)
+	if len(wanted.Secrets) > 0 {
+		wanted, err = profiles.Merge(append(r.needsOfSecrets(wanted), layers...)...)
+	}
 	if err != nil {
 		return err
 	}
 	r.Settings, r.Breaches, err = r.Floor.Apply(wanted)
+	if err == nil {
+		err = r.drawStored()
+	}
 	r.Settings.Name, r.Granted = r.Name, r.granted()
 	return err
 }

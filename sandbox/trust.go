@@ -1,0 +1,82 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/pem"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"stockade/internal/files"
+	"stockade/profiles"
+	"stockade/sandbox/internal/intercept"
+	"stockade/sandbox/internal/layout"
+)
+
+// The variables by which clients are told whom to trust. The first add to a
+// client's own authorities, and the others replace them.
+var (
+	addingVariables    = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
+	replacingVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"}
+)
+
+// Where Debian, Fedora, openSUSE and Alpine keep the machine's authorities.
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+
+const maxBundle = 8 << 20
+
+// withTrust points clients to the files of [addTrust].
+func withTrust(env []string) []string {
+	env = slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(addingVariables, name) || slices.Contains(replacingVariables, name)
+	})
+	for _, name := range addingVariables {
+		env = append(env, name+"="+layout.TrustPath+"/extra.pem")
+	}
+	for _, name := range replacingVariables {
+		env = append(env, name+"="+layout.TrustPath+"/bundle.pem")
+	}
+	return env
+}
+
+// addTrust shows the proxy's authority, with all that the program trusted before, in files made in dir.
+func addTrust(proxy *intercept.Proxy, dir string, inside *layout.Layout) error {
+	if proxy == nil {
+		return nil
+	}
+	var system []byte
+	for _, path := range systemBundles {
+		if system, _ = files.ReadRegular(os.OpenFile, path, maxBundle); len(system) > 0 {
+			break
+		}
+	}
+	dir = filepath.Join(dir, "trust")
+	return errors.Join(os.Mkdir(dir, 0o755),
+		os.WriteFile(dir+"/extra.pem", slices.Concat(proxy.Authority, proxy.Roots), 0o644),
+		os.WriteFile(dir+"/bundle.pem", slices.Concat(proxy.Authority, proxy.Roots, system), 0o644),
+		inside.Add(layout.TrustPath, dir))
+}
+
+// namedCertificates returns those in the files that env names. Nothing else of a file is taken, such as a key.
+func namedCertificates(env []string) []byte {
+	var paths []string
+	for _, name := range slices.Concat(profiles.CertificateVariables(), addingVariables, replacingVariables) {
+		paths = append(paths, lookupEnv(env, name))
+	}
+	var certificates bytes.Buffer
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if path == "" || slices.Contains(systemBundles, path) {
+			continue
+		}
+		text, _ := files.ReadRegular(os.OpenFile, path, maxBundle) // clients pass over a missing one too
+		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				_ = pem.Encode(&certificates, block) // a buffer takes all
+			}
+		}
+	}
+	return certificates.Bytes()
+}
