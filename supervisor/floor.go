@@ -6,6 +6,7 @@ import (
 
 	"stockade/interpose"
 	"stockade/profiles"
+	"stockade/supervisor/internal/admin"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/spec"
@@ -73,9 +74,11 @@ func (s *Store) checkFloor() Check {
 	if err == nil {
 		_, err = installedFloorRego()
 	}
-	switch {
+	switch stray := strayFiles(admin.Dir); {
 	case err != nil:
 		return Check{"floor", Broken, err.Error(), floorInvalid, "Ask the administrator to correct it: no server starts until then."}
+	case stray != nil:
+		return Check{"floor", Broken, stray.Error(), "floor_mistaken", "Ask the administrator to correct it. Servers still start."}
 	case !f.Present:
 		return Check{Name: "floor", Status: Healthy, Detail: "there is no " + floor.File}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"stockade/internal/files"
 	"stockade/interpose"
-	"stockade/supervisor/internal/attest"
+	"stockade/supervisor/internal/admin"
 	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/policy"
 )
@@ -31,6 +31,8 @@ type PolicyTrial struct {
 type PolicyReport struct {
 	Files []string     `json:"files"`
 	Cases []PolicyCase `json:"cases"`
+	// Warnings are what may be meant, but has no effect.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // A PolicyCase is the decision on one input, or on all alike in the log.
@@ -58,6 +60,9 @@ func (s *Store) CheckPolicy(ctx context.Context, trial PolicyTrial) (PolicyRepor
 	for _, source := range sources {
 		report.Files = append(report.Files, slices.Sorted(maps.Keys(source))...)
 	}
+	if len(report.Files) == 0 && len(trial.Paths) > 0 && !slices.ContainsFunc(trial.Paths, isBundle) {
+		return report, fmt.Errorf("there is nothing to check in %s: name the folder that holds policy.toml or the Rego", strings.Join(trial.Paths, ", "))
+	}
 	compiled, err := policy.Compile(sources...)
 	if compiled == nil {
 		return report, err
@@ -77,45 +82,51 @@ func (s *Store) CheckPolicy(ctx context.Context, trial PolicyTrial) (PolicyRepor
 	return report, err
 }
 
-// checkFloors reads each policy.toml among the paths, or with none the installed
-// one, and returns where Rego may be. A folder may be laid out as /etc/stockade is.
+// checkFloors reads each policy.toml and bundle among the paths, or with none the
+// installed one, and returns where Rego may be.
 func checkFloors(paths []string, report *PolicyReport) (rego []string, err error) {
 	if len(paths) == 0 {
-		f, err := floor.Load()
-		if f.Present {
-			report.Files = append(report.Files, floor.File)
+		if _, err := floor.Load(); err != nil {
+			return nil, err
 		}
+		_, err := checkFolder(admin.Dir, report)
 		return nil, err
 	}
 	for _, path := range paths {
-		file := filepath.Join(path, "policy.toml")
-		if strings.EqualFold(filepath.Ext(path), ".toml") {
-			file = path
-		} else if _, err := os.Stat(file); err != nil {
-			rego = append(rego, path)
-			continue
-		} else if err := checkBeside(path); err != nil {
-			return nil, err
-		} else if _, err := os.Stat(filepath.Join(path, "policy.d")); err == nil {
-			rego = append(rego, filepath.Join(path, "policy.d"))
+		found := []string{path}
+		if info, _ := os.Stat(path); info != nil && info.IsDir() {
+			found, err = checkFolder(path, report)
+		} else if strings.EqualFold(filepath.Ext(path), ".toml") {
+			found, err = nil, checkFloorFile(path, report)
 		}
-		if _, err := floor.Read(file); err != nil {
+		if rego = append(rego, found...); err != nil {
 			return nil, err
 		}
-		report.Files = append(report.Files, file)
 	}
 	return rego, nil
 }
 
-// checkBeside reads what lies beside a policy.toml, but for the Rego.
-func checkBeside(dir string) error {
-	signed, err := attest.Load(attest.Root{Dir: dir})
-	for _, m := range signed.Manifests {
-		if m.Err != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", m.File, m.Err))
-		}
+func checkFolder(dir string, report *PolicyReport) (rego []string, err error) {
+	if !isBundle(dir) {
+		return []string{dir}, strayFiles(dir)
 	}
-	return errors.Join(err, floor.RefuseDropIns(dir))
+	warnings, err := checkBundle(dir)
+	report.Warnings = append(report.Warnings, warnings...)
+	if hasFloor(dir) {
+		err = errors.Join(err, checkFloorFile(filepath.Join(dir, "policy.toml"), report))
+	} else {
+		rego = []string{dir}
+	}
+	if folder := filepath.Join(dir, "policy.d"); files.Present(folder) == nil {
+		rego = append(rego, folder)
+	}
+	return rego, err
+}
+
+func checkFloorFile(path string, report *PolicyReport) error {
+	f, err := floor.Read(path)
+	report.Files, report.Warnings = append(report.Files, path), append(report.Warnings, f.UnknownGroups()...)
+	return err
 }
 
 func (s *Store) regoOf(paths []string) ([]policy.Source, error) {

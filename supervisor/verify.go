@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -103,8 +104,14 @@ func (s *Store) checkSignatures() Check {
 		return Check{"signatures", Broken, err.Error(), "key_unreadable", "Correct or remove the file: no server starts until then."}
 	}
 	var faults, ending []string
-	for _, m := range found.all.Manifests {
-		if v := verifyManifest(found.all.Keys, m); v.Status != attest.Valid {
+	signed := map[string]bool{} // by program
+	for i, m := range found.all.Manifests {
+		v := verifyManifest(found.all.Keys, m)
+		// Of the user's own, one that is merely ignored takes no tool away.
+		if theirs := i < len(found.theirs.Manifests); theirs || v.Status != attest.UnknownKey && v.Status != attest.Malformed {
+			signed[m.Program] = signed[m.Program] || v.OK()
+		}
+		if !v.OK() {
 			faults = append(faults, m.File+": "+string(v.Status))
 		} else if time.Until(m.Expires) < expiryWarning {
 			ending = append(ending, m.File+" expires on "+m.Expires.Format(time.DateOnly))
@@ -112,6 +119,8 @@ func (s *Store) checkSignatures() Check {
 	}
 	const fix = "Have its signer renew or remove it. To see every manifest:\n  stockade verify"
 	switch {
+	case slices.Contains(slices.Collect(maps.Values(signed)), false):
+		return Check{"signatures", Broken, strings.Join(faults, "; "), "manifest_invalid", fix}
 	case faults != nil:
 		return Check{"signatures", Weaker, strings.Join(faults, "; "), "manifest_invalid", fix}
 	case ending != nil:

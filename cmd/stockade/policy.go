@@ -49,6 +49,9 @@ func showPolicyReport(t *terminal, report supervisor.PolicyReport) {
 	for _, file := range report.Files {
 		t.printf("%s %s\n", t.paint(green, "compiles"), file)
 	}
+	for _, warning := range report.Warnings {
+		t.field(t.paint(yellow, "warning"), 9, sprintf("%s", warning))
+	}
 	for _, c := range report.Cases {
 		colour, from := map[string]style{"allow": green, "ask": yellow, "deny": red, "error": red}[c.Verdict], c.From
 		if c.Times > 1 {

@@ -91,7 +91,7 @@ func Invalid(err error) error {
 	return InvalidError{err}
 }
 
-// Load reads the installed floor. Only a file that is not there means none.
+// Load reads the installed floor, as it binds this account. Only a file that is not there means none.
 func Load() (Floor, error) {
 	// The folder first: whoever can write to it could have removed the file.
 	err := admin.Check(admin.Dir)
@@ -104,7 +104,7 @@ func Load() (Floor, error) {
 		return Floor{}, Invalid(err)
 	}
 	f, err := Read(File)
-	return f, Invalid(err)
+	return f.forThisAccount(), Invalid(err)
 }
 
 // RefuseDropIns catches TOML in the policy.d of top, which its author believes to be in force.

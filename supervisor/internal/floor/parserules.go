@@ -32,6 +32,7 @@ func (r *rule) read(kind string, item any) error {
 		"url":      into(&r.url, "a text"),
 		"digest":   into(&r.digest, "a text"),
 		"versions": r.readVersions,
+		"group":    into(&r.group, "a text"),
 	}
 	if kind == "deny" {
 		keys["help"] = into(&r.help, "a text")
@@ -61,7 +62,7 @@ func (r *rule) check() error {
 		return errors.New("a remote server has no package, path, versions or digest: write two rules")
 	case r.url != "":
 		return checkURL(r.url)
-	case r.pkg == "" && r.path == "" && r.digest == "" && !r.signed:
+	case r.pkg == "" && r.path == "" && r.digest == "" && !r.signed && r.group == "":
 		return errors.New("it names no program: give package, path or digest, or url")
 	case r.pkg != "" && (!slices.Contains([]string{"npm", "pypi", "image"}, ecosystem) || name == "" || badPattern != nil):
 		return fmt.Errorf("package: %q must be npm:NAME, pypi:NAME or image:NAME", r.pkg)

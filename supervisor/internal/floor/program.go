@@ -54,6 +54,7 @@ type Mention struct {
 type rule struct {
 	name                   string
 	pkg, path, digest, url string
+	group                  string // whom it binds, if not everybody
 	versions               []span
 	signed                 bool
 
