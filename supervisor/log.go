@@ -40,3 +40,12 @@ func (s *Store) Log(ctx context.Context, q LogQuery, fn func(r Record, line []by
 
 // VerifyLog checks the audit log's whole chain.
 func (s *Store) VerifyLog() (Verification, error) { return s.audit.Verify() }
+
+// LogWrapping logs that a server's entry in an IDE's config was wrapped, or else unwrapped.
+func (s *Store) LogWrapping(server, file, entry string, wrapped bool) error {
+	r := audit.Record{Event: audit.Unwrapped, Subject: file, Message: "entry " + entry}
+	if wrapped {
+		r.Event = audit.Wrapped
+	}
+	return s.record(server, r)
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ var logCommand = command{
 		since := flags.String("since", "", "only from this `TIME`: 15m, 2h, 7d, 2026-12-24 or RFC 3339")
 		flags.BoolVarP(&q.Follow, "follow", "f", false, "keep showing new records")
 		verify := flags.Bool("verify", false, "check that no record was changed, moved or removed")
+		format := flags.String("format", "text", "print records in this `FORMAT`: text, json or ocsf")
 		asJSON := jsonFlag(flags)
 		return func(c *call) (err error) {
 			if err := noArguments(c); err != nil {
@@ -31,6 +33,14 @@ var logCommand = command{
 			}
 			if *verify && (q.Server != "" || *since != "" || q.Follow) {
 				return usagef("--verify checks the whole log, so it takes no --server, --since or --follow")
+			}
+			switch *format = strings.ToLower(*format); {
+			case !slices.Contains([]string{"text", "json", "ocsf"}, *format):
+				return usagef("--format must be text, json or ocsf")
+			case *format == "ocsf" && (*verify || *asJSON):
+				return usagef("--format ocsf prints records, so it takes no --verify or --json")
+			case *asJSON:
+				*format = "json"
 			}
 			if q.Since, err = parseSince(*since, time.Now()); err != nil {
 				return err
@@ -40,14 +50,14 @@ var logCommand = command{
 				return err
 			}
 			if *verify {
-				return verifyLog(c.out, store, *asJSON)
+				return verifyLog(c.out, store, *format == "json")
 			}
-			return showLog(c.out, store, q, *asJSON)
+			return showLog(c.out, store, q, *format)
 		}
 	},
 }
 
-func showLog(t *terminal, store *supervisor.Store, q supervisor.LogQuery, asJSON bool) error {
+func showLog(t *terminal, store *supervisor.Store, q supervisor.LogQuery, format string) error {
 	ctx, stop := untilSignal()
 	defer stop()
 	if !q.Follow {
@@ -57,8 +67,11 @@ func showLog(t *terminal, store *supervisor.Store, q supervisor.LogQuery, asJSON
 		t.w = buffered
 	}
 	return store.Log(ctx, q, func(r supervisor.Record, line []byte) error {
+		if format == "ocsf" {
+			line = r.OCSF()
+		}
 		switch {
-		case !asJSON:
+		case format == "text":
 			showRecord(t, r)
 		case t.live:
 			t.write(escapeJSON(string(line)) + "\n")
@@ -80,7 +93,10 @@ func showRecord(t *terminal, r supervisor.Record) {
 	if r.Reason != "" {
 		r.Reason = "(" + r.Reason + ")"
 	}
-	parts := slices.DeleteFunc([]string{cmp.Or(r.Tool, r.Subject, r.Method), r.Reason, r.Message}, func(s string) bool { return s == "" })
+	if b := r.Bytes; b != nil && b.Sent+b.Received > 0 {
+		r.Message += fmt.Sprintf("; it sent %d bytes and received %d", b.Sent, b.Received)
+	}
+	parts := slices.DeleteFunc([]string{cmp.Or(r.Tool, r.Subject, r.Method), r.PackageVersion, r.Reason, r.Message}, func(s string) bool { return s == "" })
 	head := sprintf("%s %s %s ", t.paint(dim, "%s", r.Time.Local().Format(time.DateTime)), cmp.Or(r.Server, "-"), event)
 	if text := sprintf("%s", strings.Join(parts, " ")); t.live {
 		t.wrap(head, "    ", text)

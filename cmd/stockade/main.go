@@ -92,6 +92,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func main() {
 	supervisor.Init()
+	hideArguments()
 	os.Exit(dispatch(os.Args[1:], newTerminal(os.Stdout), newTerminal(os.Stderr)))
 }
 

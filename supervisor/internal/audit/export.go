@@ -21,44 +21,44 @@ const (
 	deadFor      = 5 * time.Second
 )
 
-// An Export is a local log service that gets a copy of each record. A copy
-// that it does not take is dropped; the gap shows in seq.
+// An Export is a local log service that gets a copy of each record.
 type Export struct {
-	socket  string
-	encode  func(Record) []byte
-	conn    net.Conn
-	retryAt time.Time // zero while it works
+	service, socket string
+	encode          func(Record) []byte
+	conn            net.Conn
+	retryAt         time.Time // zero while it works
 }
 
 // Journald exports to the journal's native socket, with structured fields.
-func Journald(socket string) *Export { return &Export{socket: socket, encode: journalEntry} }
+func Journald(socket string) *Export {
+	return &Export{service: "journald", socket: socket, encode: journalEntry}
+}
 
 // Syslog exports to a syslog daemon's datagram socket, with the record as JSON.
-func Syslog(socket string) *Export { return &Export{socket: socket, encode: syslogLine} }
+func Syslog(socket string) *Export {
+	return &Export{service: "syslog", socket: socket, encode: syslogLine}
+}
 
-// send returns an error only when a working receiver starts to fail.
-func (e *Export) send(records []Record) error {
-	if time.Now().Before(e.retryAt) {
-		return nil
-	}
-	worked := e.retryAt.IsZero()
-	e.retryAt = time.Time{}
+func (e *Export) working() bool { return e.retryAt.IsZero() }
+func (e *Export) resting() bool { return time.Now().Before(e.retryAt) }
+func (e *Export) rest()         { e.retryAt = time.Now().Add(deadFor) }
+
+// send returns how many records the receiver took.
+func (e *Export) send(records []Record) (int, error) {
 	deadline := time.Now().Add(sendPatience)
-	for _, r := range records {
+	for i, r := range records {
 		datagram := e.encode(r)
 		err := e.write(datagram, deadline)
 		if errors.Is(err, syscall.ECONNREFUSED) { // the receiver may have been restarted
 			err = e.write(datagram, deadline)
 		}
-		if err == nil {
-			continue
+		if err != nil {
+			e.rest()
+			return i, err
 		}
-		if e.retryAt = time.Now().Add(deadFor); !worked {
-			return nil
-		}
-		return fmt.Errorf("exporting the audit log: %w", err)
 	}
-	return nil
+	e.retryAt = time.Time{}
+	return len(records), nil
 }
 
 func (e *Export) write(datagram []byte, deadline time.Time) (err error) {
@@ -83,13 +83,14 @@ func (e *Export) close() {
 	}
 }
 
-// severity is on the scale that syslog and the journal share.
+// The severities, on the scale that syslog and the journal share.
+const warning, notice, info = 4, 5, 6
+
 func severity(r Record) int {
-	const warning, notice, info = 4, 5, 6
 	switch r.Event {
-	case "allowed", "changed", "noted", WouldChange, Start, Stop:
+	case "allowed", "changed", "noted", WouldChange, Start, Stop, Connected:
 		return info
-	case Enrolled, Approved, Dismissed, Granted, Revoked, Fetched, Updated, Forgotten, Repaired:
+	case Enrolled, Approved, Dismissed, Granted, Revoked, Fetched, Updated, Forgotten, Repaired, Wrapped, Unwrapped:
 		return notice
 	}
 	return warning
@@ -99,12 +100,17 @@ func severity(r Record) int {
 // value can start another field.
 func journalEntry(r Record) (entry []byte) {
 	summary := strings.Join(strings.Fields(strings.Join([]string{r.Server, r.Event, r.Reason}, " ")), " ")
+	var sent, received string
+	if r.Bytes != nil {
+		sent, received = strconv.FormatUint(r.Bytes.Sent, 10), strconv.FormatUint(r.Bytes.Received, 10)
+	}
 	for _, field := range [][2]string{
 		{"MESSAGE", summary}, // no server's text: journalctl shows this by default
 		{"PRIORITY", strconv.Itoa(severity(r))},
 		{"SYSLOG_IDENTIFIER", identifier},
 		{"STOCKADE_SEQ", strconv.FormatUint(r.Seq, 10)},
 		{"STOCKADE_TIME", r.Time.Format(time.RFC3339Nano)},
+		{"STOCKADE_MACHINE", r.Machine},
 		{"STOCKADE_PRINCIPAL", r.Principal},
 		{"STOCKADE_SERVER", r.Server},
 		{"STOCKADE_EVENT", r.Event},
@@ -114,6 +120,9 @@ func journalEntry(r Record) (entry []byte) {
 		{"STOCKADE_ARGUMENTS", r.Arguments},
 		{"STOCKADE_SUBJECT", r.Subject},
 		{"STOCKADE_DIGEST", r.Digest},
+		{"STOCKADE_VERSION", r.PackageVersion},
+		{"STOCKADE_BYTES_SENT", sent},
+		{"STOCKADE_BYTES_RECEIVED", received},
 		{"STOCKADE_MESSAGE", r.Message},
 		{"STOCKADE_PREV", r.Prev},
 		{"STOCKADE_HASH", r.Hash},

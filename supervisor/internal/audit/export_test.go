@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 )
@@ -79,9 +80,85 @@ func TestRestartedReceiverMissesNothing(t *testing.T) {
 	defer export.close()
 	for range 2 {
 		conn := receiver(t, path)
-		must(t, export.send([]Record{{Event: Start}}))
+		_, err := export.send([]Record{{Event: Start}})
+		must(t, err)
 		receive(t, conn)
 		conn.Close()
 		os.Remove(path)
+	}
+}
+
+// seqs collects what a syslog receiver gets, until it has so many.
+func seqs(t *testing.T, conn net.PacketConn, n int) <-chan []uint64 {
+	done := make(chan []uint64, 1)
+	go func() {
+		var got []uint64
+		for datagram := make([]byte, maxLine); len(got) < n; {
+			size, _, err := conn.ReadFrom(datagram)
+			if err != nil {
+				t.Errorf("after %d records: %v", len(got), err)
+				break
+			}
+			got = append(got, seqOf(datagram[:size]))
+		}
+		done <- got
+	}()
+	return done
+}
+
+func TestALaterProcessSendsWhatADeadReceiverMissed(t *testing.T) {
+	l, socket := At(t.TempDir()), filepath.Join(t.TempDir(), "s")
+	l.fileSize = 1000 // so that the gaps lie in rotated files
+	write := func(n int, exports ...*Export) {
+		w := l.Writer(func(error) {}, exports...)
+		for range n {
+			w.Add(Record{Event: Start})
+		}
+		must(t, w.Close())
+	}
+	write(3, Syslog(socket))
+	write(2) // of a server that has no export
+	write(2, Syslog(socket))
+	got := seqs(t, receiver(t, socket), 7)
+	write(1, Syslog(socket))
+	write(1, Syslog(socket))
+	if got := <-got; !slices.Equal(got, []uint64{1, 2, 3, 6, 7, 8, 9}) {
+		t.Errorf("the receiver got %v", got)
+	}
+}
+
+func TestAnIdleProcessSendsWhatItsReceiverMissed(t *testing.T) {
+	t.Parallel()
+	l, socket := At(t.TempDir()), filepath.Join(t.TempDir(), "s")
+	w := l.Writer(func(error) {}, Syslog(socket))
+	defer w.Close()
+	for range 3000 {
+		w.Add(Record{Event: "allowed"})
+	}
+	must(t, w.Sync())
+	if got := <-seqs(t, receiver(t, socket), 3000); len(got) != 3000 || got[2999] != 3000 || !slices.IsSorted(got) {
+		t.Errorf("the receiver got %d records", len(got))
+	}
+}
+
+func TestVersion1OfWhatWasMissedOpens(t *testing.T) {
+	l, socket := At(t.TempDir()), filepath.Join(t.TempDir(), "s")
+	must(t, l.append(make([]Record, 4), false))
+	must(t, os.WriteFile(l.missedFile(Syslog(socket)), []byte(`{"version":1,"gaps":[{"first":2,"last":3}]}`), 0o600))
+	got, w := seqs(t, receiver(t, socket), 3), l.Writer(func(err error) { t.Error(err) }, Syslog(socket))
+	w.Add(Record{Event: Start})
+	must(t, w.Close())
+	if got := <-got; !slices.Equal(got, []uint64{2, 3, 5}) {
+		t.Errorf("the receiver got %v", got)
+	}
+}
+
+func TestTheListOfGapsIsBoundedAndLosesNone(t *testing.T) {
+	var m missed
+	for i := range uint64(maxGaps + 5) {
+		m.add(gap{3*i + 1, 3*i + 1})
+	}
+	if len(m.Gaps) != maxGaps || m.Gaps[0] != (gap{1, 16}) || m.Gaps[1].First != 19 {
+		t.Errorf("%d gaps, from %v", len(m.Gaps), m.Gaps[:2])
 	}
 }

@@ -99,7 +99,7 @@ func (l *Log) append(records []Record, sync bool) error {
 			h.Last = link{r.Seq, r.Hash}
 		}
 		if torn {
-			add(&Record{Time: time.Now().UTC(), PID: os.Getpid(), Event: Lost, Reason: "torn_line", Message: "removed a line that a writer had left unfinished"})
+			add(&Record{Time: time.Now().UTC(), PID: os.Getpid(), Machine: machine(), Event: Lost, Reason: "torn_line", Message: "removed a line that a writer had left unfinished"})
 		}
 		for i := range records {
 			add(&records[i])

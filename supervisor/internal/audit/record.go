@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"os"
 	"strings"
 	"time"
 
@@ -28,23 +29,26 @@ const (
 
 // A Record is one line of the log. Its texts can hold what a server wrote.
 type Record struct {
-	Version   int       `json:"v"`
-	Seq       uint64    `json:"seq"`
-	Time      time.Time `json:"time"`
-	PID       int       `json:"pid"`
-	Principal string    `json:"principal,omitempty"`
-	Server    string    `json:"server,omitempty"`
-	Event     string    `json:"event"`
-	Reason    string    `json:"reason,omitempty"`
-	Method    string    `json:"method,omitempty"`
-	Tool      string    `json:"tool,omitempty"`
-	Arguments string    `json:"arguments,omitempty"` // their digest
-	Subject   string    `json:"subject,omitempty"`   // the program, descriptor, setting, host or path
-	Digest    string    `json:"digest,omitempty"`    // of the subject
-	Message   string    `json:"message,omitempty"`
-	Access    *Access   `json:"access,omitempty"`
-	Prev      string    `json:"prev"`
-	Hash      string    `json:"hash,omitempty"` // of the line up to this member
+	Version        int       `json:"v"`
+	Seq            uint64    `json:"seq"`
+	Time           time.Time `json:"time"`
+	PID            int       `json:"pid"`
+	Machine        string    `json:"machine,omitempty"`
+	Principal      string    `json:"principal,omitempty"`
+	Server         string    `json:"server,omitempty"`
+	Event          string    `json:"event"`
+	Reason         string    `json:"reason,omitempty"`
+	Method         string    `json:"method,omitempty"`
+	Tool           string    `json:"tool,omitempty"`
+	Arguments      string    `json:"arguments,omitempty"` // their digest
+	Subject        string    `json:"subject,omitempty"`   // the program, descriptor, setting, host or path
+	Digest         string    `json:"digest,omitempty"`    // of the subject
+	PackageVersion string    `json:"version,omitempty"`   // of the subject
+	Bytes          *Bytes    `json:"bytes,omitempty"`
+	Message        string    `json:"message,omitempty"`
+	Access         *Access   `json:"access,omitempty"`
+	Prev           string    `json:"prev"`
+	Hash           string    `json:"hash,omitempty"` // of the line up to this member
 
 	sentAhead bool // exported while the log could not take it
 }
@@ -58,6 +62,18 @@ type Access struct {
 	Needs    scopes.Rules `json:"needs"`
 }
 
+// Bytes is what a server sent to the network, and received from it.
+type Bytes struct {
+	Sent     uint64 `json:"sent"`
+	Received uint64 `json:"received"`
+}
+
+// machine is asked each time, as a laptop's name can change.
+func machine() string {
+	name, _ := os.Hostname() // uname does not fail
+	return name
+}
+
 // The events, beside the filter's verdicts.
 const (
 	Start       = "start"
@@ -66,6 +82,9 @@ const (
 	Unenforced  = "unenforced"
 	Alert       = "alert"
 	Blocked     = "blocked"
+	Connected   = "connected"
+	Wrapped     = "wrapped"
+	Unwrapped   = "unwrapped"
 	Restart     = "restart"
 	Path        = "path"
 	Authorized  = "authorized" // a caller of serve came with an access token
@@ -87,7 +106,7 @@ const hashMember = `,"hash":"`
 
 // texts lists the members that others than stockade can choose.
 func (r *Record) texts() []*string {
-	return []*string{&r.Method, &r.Tool, &r.Subject, &r.Message}
+	return []*string{&r.Method, &r.Tool, &r.Subject, &r.PackageVersion, &r.Message}
 }
 
 // Clean passes each of the record's texts through scrub, and then cuts it to size.

@@ -28,9 +28,10 @@ type Writer struct {
 	lost  int
 	timer *time.Timer // set while a flush is due
 
-	flushing sync.Mutex
-	failing  bool // and has warned
-	unsynced bool // records were written that may not be on the disk yet
+	flushing   sync.Mutex
+	failing    bool        // and has warned
+	catchingUp *time.Timer // set while a receiver is behind
+	unsynced   bool        // records were written that may not be on the disk yet
 }
 
 // Writer returns a writer that also sends each record to the exports, and
@@ -67,7 +68,11 @@ func (w *Writer) Close() error {
 	err := w.flush(false)
 	w.flushing.Lock()
 	defer w.flushing.Unlock()
-	w.take() // what has failed twice stays unwritten
+	w.take()                 // what has failed twice stays unwritten
+	if w.catchingUp != nil { // the next process with these exports goes on
+		w.catchingUp.Stop()
+		w.catchingUp = nil
+	}
 	for _, e := range w.exports {
 		e.close()
 	}
@@ -99,9 +104,9 @@ func (w *Writer) flush(sync bool) error {
 			Message: fmt.Sprintf("%d records were dropped while the log could not keep up", lost),
 		})
 	}
-	pid := os.Getpid()
+	pid, name := os.Getpid(), machine()
 	for i := range batch {
-		batch[i].PID = pid
+		batch[i].PID, batch[i].Machine = pid, name
 	}
 	err := w.log.append(batch, sync)
 	if _, written := errors.AsType[writtenError](err); written || err == nil {
@@ -120,25 +125,19 @@ func (w *Writer) flush(sync bool) error {
 	return err
 }
 
-func (w *Writer) export(records []Record) {
-	for _, e := range w.exports {
-		if err := e.send(records); err != nil {
-			w.warn(err)
-		}
-	}
-}
-
 // exportAhead sends, outside the chain, what the log would not take. The log is
 // the user's, and an administrator's export must not stop with it.
 func (w *Writer) exportAhead(queued []Record) {
 	var unsent []Record
 	for i, r := range queued {
 		if !r.sentAhead {
-			r.Version, r.PID, r.Seq, r.Prev, r.Hash = version, os.Getpid(), 0, "", ""
+			r.Version, r.PID, r.Machine, r.Seq, r.Prev, r.Hash = version, os.Getpid(), machine(), 0, "", ""
 			unsent, queued[i].sentAhead = append(unsent, r), true
 		}
 	}
-	w.export(unsent)
+	for _, e := range w.exports {
+		w.send(e, unsent) // what fails goes out once it is in the log
+	}
 }
 
 // putBack keeps a batch for another try.
