@@ -72,6 +72,9 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	if opts.NoAuth && transport.Resource == nil {
 		s.stderr.Say(front.name + ": no token is asked for, so every user and program on this machine can call it")
 	}
+	if front.remote != nil {
+		s.stderr.Say(front.name + ": it is remote, so every caller reaches it with your headers and your login")
+	}
 	go shrinkWhenIdle(ctx)
 	return streamable.Serve(ctx, listener, transport)
 }

@@ -8,7 +8,7 @@ import (
 
 var serveCommand = command{
 	name:    "serve",
-	usage:   []string{"--listen ADDR --token-file FILE [settings] -- COMMAND...", "--listen ADDR --issuer URL [settings] -- COMMAND..."},
+	usage:   []string{"--listen ADDR --token-file FILE [settings] -- COMMAND...", "--listen ADDR --issuer URL [settings] -- COMMAND...", "--listen ADDR --issuer URL [settings] --url URL"},
 	summary: "offer a server over Streamable HTTP, confined and filtered",
 	about: "Serves COMMAND at /mcp, for hosts that reach local servers only over HTTP. The sandbox, the filter and the settings are those of run.\n\n" +
 		"Each line of the token file is a name and a token, which a host sends as \"Authorization: Bearer TOKEN\". " +

@@ -279,3 +279,18 @@ func TestServeWithARealIssuerAndClient(t *testing.T) {
 	}
 	r.wantLogged(issuer + "#robot")
 }
+
+func TestServeKeepsTheCallersTokenFromARemoteServer(t *testing.T) {
+	t.Parallel()
+	site, m := newSite(t, true), newMint(t)
+	c := listen(t, harness.NewUser(t), site.under("serve", "--issuer", m.url, "--tool-scope", "echo=e", "--header", "X-Key: ours")[1:]...)
+	m.as(c, "ada", "").wantTools()
+	wantOK(t, m.as(c, "ada", "e").post("tools/call", `{"name":"echo","arguments":{}}`).next())
+	wantContains(t, site.seen("tools/call")[0].Header.Get("X-Key"), "ours")
+	for _, v := range site.seen("") {
+		if sent := fmt.Sprint(v.URL, v.Header, v.body); strings.Contains(sent, "eyJhbGci") {
+			t.Errorf("the token was passed on: %s", sent)
+		}
+	}
+	harness.Eventually(t, "a warning", func() bool { return strings.Contains(c.process.Stderr(), "your login") })
+}
