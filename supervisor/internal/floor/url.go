@@ -2,6 +2,7 @@ package floor
 
 import (
 	"errors"
+	"net"
 	"net/url"
 	"path"
 	"slices"
@@ -32,6 +33,10 @@ func siteOf(address string) (s site, ok bool) {
 		s.host.Host = "*." + s.host.Host
 	}
 	return s, true
+}
+
+func (s site) local() bool {
+	return profiles.SecureURL(&url.URL{Scheme: "http", Host: net.JoinHostPort(s.host.Host, "80")})
 }
 
 func checkURL(rule string) error {
@@ -65,7 +70,7 @@ func (r rule) mayNameURL(address string) bool {
 	want, _ := siteOf(r.url)
 	got, ok := siteOf(address)
 	usual := want.host.Port == 80 || want.host.Port == 443
-	return ok && want.host.Names(got.host.Host) && (usual || want.host.Port == got.host.Port) &&
+	return ok && (want.host.Names(got.host.Host) || want.local() && got.local()) && (usual || want.host.Port == got.host.Port) &&
 		(files.Within(strings.ToLower(got.path), strings.ToLower(want.path)) || ambiguous(address))
 }
 
