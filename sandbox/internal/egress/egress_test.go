@@ -27,8 +27,8 @@ func TestAddressClasses(t *testing.T) {
 			::ffff:127.0.0.1 ::ffff:10.0.0.1 ::ffff:0:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::1 2002:7f00:1:: 2001::1 2001:db8::1`,
 	} {
 		for text := range strings.FieldsSeq(addresses) {
-			if isPublic(netip.MustParseAddr(text)) != want {
-				t.Errorf("isPublic(%s) = %v", text, !want)
+			if netaddr.IsPublic(netip.MustParseAddr(text)) != want {
+				t.Errorf("IsPublic(%s) = %v", text, !want)
 			}
 		}
 	}

@@ -120,6 +120,13 @@ func (k keyring) remove(it item) error {
 	})
 }
 
+func (k keyring) ready() error {
+	return k.with(func(c connection) error {
+		_, err := c.collection()
+		return err
+	})
+}
+
 func unprompted(prompt dbus.ObjectPath, err error) error {
 	if err == nil && prompt != noObject {
 		return errors.New("the desktop's keyring wants to ask you first, which stockade does not wait for: let it trust applications, or use --store file")

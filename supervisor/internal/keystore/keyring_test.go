@@ -49,7 +49,7 @@ func gnomeKeyring(t *testing.T) *Store {
 	s := on(t, privateBus(t))
 	daemon(t, t.TempDir(), s.keyring.bus, "password", "gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		err := s.keyring.with(func(c connection) error { _, err := c.collection(); return err })
+		err := s.keyring.ready()
 		if err == nil {
 			return s
 		} else if time.Now().After(deadline) {
@@ -106,7 +106,7 @@ func TestALockedKeyringIsAnErrorAndNeverTheFile(t *testing.T) {
 	_, get := s.Get("A")
 	_, change := s.Set(Entry{Name: "A"}, "y")
 	_, add := s.Set(Entry{Name: "B"}, "y")
-	for i, err := range []error{get, change, add, s.Remove("A")} {
+	for i, err := range []error{get, change, add, s.Remove("A"), s.Ready("B", "")} {
 		if !errors.Is(err, ErrLocked) {
 			t.Errorf("%d: %v", i, err)
 		}

@@ -152,6 +152,21 @@ func (s *Store) Set(e Entry, value string) (Place, error) {
 	return e.Place, err
 }
 
+// Ready returns the error that the keyring would give to [Store.Set] now.
+func (s *Store) Ready(name string, place Place) error {
+	x, err := s.read()
+	if i := x.find(name); i >= 0 {
+		place = cmp.Or(place, x.Rows[i].Place)
+	}
+	if err != nil || place == File {
+		return err
+	}
+	if err = s.keyring.ready(); place == "" && errors.Is(err, ErrNoKeyring) {
+		return nil
+	}
+	return err
+}
+
 // Remove deletes a value. A locked keyring changes nothing. One that is out of
 // reach may be gone for good, so the entry goes, and the error says what stays.
 func (s *Store) Remove(name string) error {

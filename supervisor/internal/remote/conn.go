@@ -36,6 +36,8 @@ type Options struct {
 	Name      string // the server's, for messages
 	// Warn is told of a tool that is left out. The text can be the server's.
 	Warn func(string)
+	// Tokens, if set, returns the access tokens that Transport has sent lately.
+	Tokens func() []string
 	// Health is told why the server cannot be used at all, and nil once it can.
 	Health func(*Failure)
 }
@@ -191,7 +193,7 @@ func (c *Conn) receive(res *http.Response, messages ...interpose.Message) {
 				continue
 			}
 		}
-		c.write(mask(mask(m.Line(), secrets), tokenOf(res)))
+		c.write(mask(mask(m.Line(), secrets), c.tokenSpellings()))
 	}
 }
 

@@ -187,7 +187,7 @@ func (e *Endpoint) Name() string {
 // Secrets lists all that must stay out of logs and errors.
 func (e *Endpoint) Secrets() []string { return longEnough(e.private) }
 
-// sameOrigin reports whether u may have the endpoint's headers.
-func (e *Endpoint) sameOrigin(u *url.URL) bool {
+// SameOrigin reports whether u may have the endpoint's headers.
+func (e *Endpoint) SameOrigin(u *url.URL) bool {
 	return u.Scheme == e.URL.Scheme && u.User == nil && slices.Equal(profiles.HostsIn(u.Scheme+"://"+u.Host), []profiles.HostGrant{e.Grant})
 }

@@ -19,7 +19,7 @@ import (
 const (
 	unreachable = "remote_unreachable"
 	redirected  = "remote_redirect"
-	denied      = "remote_denied"
+	Denied      = "remote_denied"
 	limited     = "remote_rate_limited"
 	failed      = "remote_failed"
 	cut         = "remote_cut"
@@ -105,7 +105,7 @@ func (c *Conn) refusedBy(res *http.Response) *Failure {
 	case code == http.StatusUnauthorized && len(c.Endpoint.credentials) == 0:
 		return LoginRequired(c.Name)
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		return &Failure{denied, answered + ". Ask the user to check the key or the account that it is used with."}
+		return &Failure{Denied, answered + ". Ask the user to check the key or the account that it is used with."}
 	case code == http.StatusTooManyRequests:
 		return &Failure{limited, answered + ". Try again " + retryAfter(res) + "."}
 	case code >= 500:

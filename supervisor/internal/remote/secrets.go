@@ -3,7 +3,6 @@ package remote
 import (
 	"bytes"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -56,15 +55,12 @@ func spellings(secrets []string) (all [][]byte) {
 	return slices.CompactFunc(all, bytes.Equal)
 }
 
-// tokenOf returns the access token that a request went out with, whoever added it.
-func tokenOf(res *http.Response) [][]byte {
-	if res.Request == nil {
+// tokenSpellings has earlier tokens too: an answer can come on a stream that one of those opened.
+func (c *Conn) tokenSpellings() [][]byte {
+	if c.Tokens == nil {
 		return nil
 	}
-	if _, token, _ := strings.Cut(res.Request.Header.Get("Authorization"), " "); len(token) >= minSecret {
-		return [][]byte{[]byte(token)}
-	}
-	return nil
+	return spellings(c.Tokens())
 }
 
 func mask(line []byte, secrets [][]byte) []byte {

@@ -182,7 +182,7 @@ func (c *Conn) postWhere(res *http.Response, e event) *Failure {
 	to, err := res.Request.URL.Parse(strings.TrimSpace(string(e.data)))
 	if err != nil || e.name != "endpoint" {
 		return errNoEndpoint
-	} else if !c.Endpoint.sameOrigin(to) {
+	} else if !c.Endpoint.SameOrigin(to) {
 		return &Failure{redirected, "asks for its messages at another origin, where its headers must not go."}
 	}
 	c.mu.Lock()

@@ -108,7 +108,7 @@ func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
 // checkRedirect follows only what keeps the request as it is, and its headers where they belong.
 func (e *Endpoint) checkRedirect(next *http.Request, via []*http.Request) error {
 	switch {
-	case !e.sameOrigin(next.URL):
+	case !e.SameOrigin(next.URL):
 		return &Failure{redirected, "redirects to another origin, where its headers must not go. Ask the user to check its URL, down to the final slash."}
 	case next.Method != via[0].Method:
 		return &Failure{redirected, "redirects in a way that drops the request (" + status(next.Response) + "). Ask the user to check its URL, down to the final slash."}
