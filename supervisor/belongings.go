@@ -43,7 +43,7 @@ func (s *Store) Belongings() []Belonging {
 		{s.account.State, "backups", Backups},
 		{s.account.State, "audit", AuditLog},
 		{s.account.State, "keystore", Keystore},
-		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks outputs sandboxes snapshots wrapped written", Records},
+		{s.account.State, "ledger.* settings.lock wrap.lock enrolled launches locks logins outputs sandboxes snapshots wrapped written", Records},
 		{s.account.Config, "servers", ""},
 		{s.account.Config, "config.toml servers/*.toml", Preference},
 	}
