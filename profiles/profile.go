@@ -17,13 +17,15 @@ var builtin embed.FS
 
 // A Launch is one start of a server, as far as a profile depends on it.
 type Launch struct {
-	// Package is "npm:NAME" or "pypi:NAME", and is set only for a package that
+	// Package is "npm:NAME", "pypi:NAME" or "image:NAME", and is set only for what
 	// stockade fetched itself: any other program can claim any name.
 	Package string
 	Args    []string // the server's own arguments, without launcher and program
 	Environ []string // NAME=VALUE, as the host gave them; a later one wins
 	Home    string
 	Dir     string // the working folder
+	// Image is set for a server in an image, and Offline if its line also has --network none.
+	Image, Offline bool
 }
 
 // Builtins returns the names of the built-in profiles, sorted.
@@ -44,6 +46,9 @@ func Profile(choice string, launch Launch) (Layer, error) {
 	p, err := choose(choice, launch)
 	if p == nil {
 		return Layer{}, err
+	}
+	if launch.Image {
+		return p.layerForImage(launch), nil
 	}
 	return p.layerFor(launch), nil
 }

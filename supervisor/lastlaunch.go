@@ -66,6 +66,7 @@ func (l *launch) remember(report *sandbox.Report, problem string, life launches.
 	}
 	if t := l.target; t != nil {
 		record.Program, record.Package, record.Facts = t.Program.Identity, t.Package, t.Facts
+		record.Run = masked(t.RunSettings())
 	}
 	for _, name := range l.spec.Settings.Env {
 		if _, set := l.inputs.Host[name]; set {
@@ -117,6 +118,9 @@ func (s *Store) next(name string, flags map[string][]string) (n next) {
 		Program: n.last.Facts, Dir: n.last.Dir, Named: n.last.Named,
 		Changed: n.entry.Program != "" && n.last.Program != "" && n.last.Program != n.entry.Program,
 		Profile: spec.Profile{Choice: n.last.ProfileChoice, Layer: profiles.Layer{Source: n.last.ProfileSource, Set: n.last.Profile}},
+	}
+	if len(n.last.Run) > 0 {
+		n.facts.Run = n.last.Run
 	}
 	if n.last.Package != nil {
 		n.facts.Profile.Package = n.last.Package.Name

@@ -106,6 +106,7 @@ func (l *launch) identify(arrive bool) (err error) {
 		err = errors.New("there is no command")
 	}
 	if l.target != nil {
+		l.nameAsContainer()
 		if l.name = cmp.Or(l.name, l.target.Program.Name); arrive {
 			l.programChanged, err = l.store.ledger.Arrive(l.name, l.target.Program.Identity)
 		}
@@ -117,7 +118,7 @@ func (l *launch) identify(arrive bool) (err error) {
 func (l *launch) resolve() (err error) {
 	facts := spec.Facts{Dir: l.Dir, Changed: l.programChanged, Profile: l.spec.Profile, Target: l.target}
 	if l.target != nil {
-		facts.Program = l.target.Facts
+		facts.Program, facts.Run = l.target.Facts, l.target.RunSettings()
 	}
 	l.spec, err = spec.Resolve(l.inputs, facts)
 	return err

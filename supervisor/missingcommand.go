@@ -15,7 +15,7 @@ import (
 // did not find a toolchain which the user has. The name in it is from our own list.
 func (l *launch) missingCommand(output []string) []string {
 	for _, text := range output {
-		if profiles.Backend(l.plan.Backend) == profiles.BackendNone || !strings.Contains(text, "not found") && !strings.Contains(text, "ENOENT") {
+		if profiles.Backend(l.plan.Backend) == profiles.BackendNone || l.plan.Image != nil || !strings.Contains(text, "not found") && !strings.Contains(text, "ENOENT") {
 			continue
 		}
 		for _, language := range profiles.Languages() {

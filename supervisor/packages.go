@@ -51,7 +51,7 @@ func (l *launch) proposedProfile() string {
 
 // unbuilt returns the fetched packages that lack their native add-on for want of --install-scripts.
 func (l *launch) unbuilt() []string {
-	if l.target.Tree == nil || l.spec.Settings.InstallScripts {
+	if l.target.Tree == nil || l.target.Process != nil || l.spec.Settings.InstallScripts {
 		return nil
 	}
 	return fetch.Unbuilt(l.target.Tree)
@@ -86,7 +86,7 @@ func (l *launch) obtain(ctx context.Context) error {
 	if err = t.RunFrom(tree); err == nil && locked {
 		l.journal.add(l.packageRecord(audit.Fetched))
 		l.store.stderr.Say(fmt.Sprintf("%s: locked to %s", l.name, t.Package))
-		if t.Package.Name == "" && t.Line.Command == "" && settings.Profile == "" {
+		if t.Package.Name == "" && t.Line.Command == "" && t.Process == nil && settings.Profile == "" {
 			l.store.stderr.Say(l.name + ": its entry chooses where the package comes from, so it gets no built-in profile unless --profile names one")
 		}
 	}
@@ -94,7 +94,7 @@ func (l *launch) obtain(ctx context.Context) error {
 }
 
 func (l *launch) wanted() *launcher.Line {
-	l.target.Line.Scripts = l.spec.Settings.InstallScripts && !l.target.Line.Tool.Python()
+	l.target.Line.Scripts = l.spec.Settings.InstallScripts && !l.target.Line.Tool.Python() && l.target.Run() == nil
 	return l.target.Line
 }
 

@@ -25,7 +25,7 @@ const maxSavedData = 256 << 20
 func (l *launch) keepSavedData() error {
 	home := l.store.account.Home
 	saves := profiles.SavesInPackage(l.spec.Profile.Choice, profiles.Launch{Package: l.spec.Profile.Package, Home: home, Dir: l.target.Dir()})
-	if len(saves.Names) == 0 || l.spec.Settings.Backend == profiles.BackendNone {
+	if len(saves.Names) == 0 || l.plan.Image != nil || l.spec.Settings.Backend == profiles.BackendNone {
 		return nil
 	}
 	names := saves.Names

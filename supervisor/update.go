@@ -88,6 +88,9 @@ func (l *launch) fixedSpecs() []string {
 		if l.target.Line.Tool.Python() {
 			free = spec.Name != "" && !strings.ContainsAny(spec.Text, "<=~")
 		}
+		if l.target.Run() != nil { // a tag can move
+			free = !strings.Contains(spec.Text, "@")
+		}
 		if !free {
 			fixed = append(fixed, profiles.Mask([]string{spec.Text})...)
 		}

@@ -108,7 +108,7 @@ func showMove(t *terminal, name string, from, to *supervisor.Package) {
 
 func showUpdate(t *terminal, u supervisor.Update) {
 	showMove(t, u.Name, u.From, u.To)
-	if u.From != nil && u.From.Version == u.To.Version {
+	if u.From != nil && u.From.Version == u.To.Version && u.To.Image == "" {
 		t.say("  ", "The version is the same: its dependencies or its files differ.")
 	}
 	showItems(t, u.Name, u.Changes)

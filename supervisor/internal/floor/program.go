@@ -29,6 +29,8 @@ type Program struct {
 	// URL is a remote server's, and Remote is the same without its secrets.
 	URL    string `json:"-"`
 	Remote string `json:"remote,omitempty"`
+	// Pulled is the digest that an image was pulled by, and is set with Digest.
+	Pulled string `json:"pulled,omitempty"`
 	// Signed is set if a valid manifest of the administrator's is about it.
 	Signed bool `json:"signed,omitempty"`
 
@@ -69,7 +71,7 @@ func (r rule) matches(p Program) bool {
 	if !r.namesPackage(p.Package) || !r.namesPath(p.Path) || !r.namesURL(cmp.Or(p.URL, p.Remote)) {
 		return false
 	}
-	return p.Unread || r.namesVersion(p.Version, false) && (r.digest == "" || r.digest == p.Digest) && (!r.signed || p.Signed)
+	return p.Unread || r.namesVersion(p.Version, false) && r.namesDigest(p) && (!r.signed || p.Signed)
 }
 
 // mayMatch reports whether p may be what the rule names.
@@ -80,7 +82,11 @@ func (r rule) mayMatch(p Program) bool {
 	mentioned := r.pkg == "" || slices.ContainsFunc(p.Mentions, func(m Mention) bool {
 		return r.mayName(m.Package) && r.namesVersion(m.Version, !p.Unread)
 	})
-	return mentioned && r.namesPath(p.Place) && (r.digest == "" || r.digest == p.Digest || r.digest == p.WithoutExits)
+	return mentioned && r.namesPath(p.Place) && (r.namesDigest(p) || r.digest == p.WithoutExits)
+}
+
+func (r rule) namesDigest(p Program) bool {
+	return r.digest == "" || r.digest == p.Digest || r.digest == p.Pulled
 }
 
 func (r rule) namesPackage(name string) bool {

@@ -23,7 +23,7 @@ func sourceOf(rule string) string { return "floor " + rule }
 
 // asked reports whether a value's source is the user's own word.
 func asked(source string) bool {
-	return source == "flags" || strings.HasPrefix(source, "/")
+	return source == "flags" || source == profiles.FromRun || strings.HasPrefix(source, "/")
 }
 
 // A Scope is the floor as it holds for one start of one program.

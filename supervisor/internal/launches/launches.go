@@ -38,6 +38,8 @@ type Launch struct {
 	Command []string            `json:"command"`
 	Dir     string              `json:"dir"`
 	Flags   map[string][]string `json:"flags,omitempty"`
+	// Run holds the settings that its `docker run` line stands for.
+	Run map[string][]string `json:"run,omitempty"`
 	// Named are the paths that it could read because its command names them.
 	Named []string `json:"named,omitempty"`
 	// Passed names the variables that it got from the caller's environment.

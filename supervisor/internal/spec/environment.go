@@ -48,7 +48,7 @@ func (r *resolver) granted() Variables {
 // typed returns those of them that no server can have chosen.
 func (r *resolver) typed() Variables {
 	env := VariablesOf(r.Settings.Env)
-	if t := r.facts.Target; t != nil && t.Line != nil {
+	if t := r.facts.Target; t != nil && t.Line != nil && t.Run() == nil {
 		env = VariablesOf(t.Line.Set, r.Settings.Env)
 	}
 	for _, name := range r.Settings.Env {

@@ -81,6 +81,9 @@ func (r *resolver) showProgram(plan *sandbox.Plan, writable []string) error {
 		return err
 	}
 	t := r.facts.Target
+	if t.Process != nil {
+		return r.showImage(plan, hostile)
+	}
 	if t.Tree != nil { // its links and shebangs are the server's own work
 		hostile = append(hostile, t.Tree.Files)
 	}
@@ -108,7 +111,7 @@ func (r *resolver) checkPlanted(hostile []string) error {
 // that it would get without a grant: paths in its arguments, and in the
 // variables that name CA files.
 func (r *resolver) narrow(plan *sandbox.Plan) {
-	if !r.Floor.Present {
+	if !r.Floor.Present || plan.Image != nil {
 		return
 	}
 	shownAnyway := append([]string{"/usr", "/etc/ssl", "/etc/pki", "/etc/ca-certificates"}, plan.Program...)

@@ -27,6 +27,8 @@ type Facts struct {
 	// foreseen, Named stands in for what its arguments show.
 	Target *target.Target
 	Named  []string
+	// Run holds the settings that its `docker run` line stands for, if it has one.
+	Run map[string][]string
 }
 
 // A Profile is the layer that a value of --profile came to, for a package.
@@ -65,8 +67,8 @@ func Resolve(in Inputs, facts Facts) (Spec, error) {
 	}
 	// Once to learn the profile, again with it, and last with what the grants imply.
 	if err := r.merge(); err != nil {
-		r.Flags = profiles.Layer{} // a mistyped flag must not hide a start from the administrator's log
-		_ = r.merge()              // each file that was read is valid
+		r.Flags, r.facts.Run = profiles.Layer{}, nil // a mistyped flag must not hide a start from the administrator's log
+		_ = r.merge()                                // each file that was read is valid
 		return r.Spec, cmp.Or(in.Err, err)
 	}
 	for _, step := range []func() error{r.chooseProfile, r.judge, r.plan, r.keepSecrets, r.imply} {
@@ -87,7 +89,7 @@ type resolver struct {
 
 // merge takes the layers in order: a later one wins, and the floor stands over all.
 func (r *resolver) merge() error {
-	layers := slices.Concat([]profiles.Layer{r.implied, r.Profile.Layer}, r.Floor.Grants, []profiles.Layer{r.Config, r.Stored, r.Flags})
+	layers := r.withRun(slices.Concat([]profiles.Layer{r.implied, r.Profile.Layer}, r.Floor.Grants, []profiles.Layer{r.Config, r.Stored, r.Flags}))
 	wanted, err := profiles.Merge(layers...)
 	if len(wanted.Secrets) > 0 {
 		wanted, err = profiles.Merge(append(r.needsOfSecrets(wanted), layers...)...)
@@ -110,6 +112,8 @@ func (r *resolver) chooseProfile() error {
 		launch.Args, launch.Dir, launch.Environ = t.Program.Args, t.Dir(), slices.Concat(r.Host.List(), r.typed().List())
 		if launch.Package = t.PackageName(); r.Settings.Backend == profiles.BackendNone {
 			launch.Package = "" // nothing is fetched to show whose program it is
+		} else if run := t.Run(); run != nil {
+			launch.Image, launch.Offline = true, run.Offline
 		}
 	}
 	if r.Profile = earlier; earlier.Choice != r.Settings.Profile || earlier.Package != launch.Package {
@@ -142,7 +146,11 @@ func (r *resolver) judge() error {
 	}
 	r.Breaches = append(denied, r.Breaches...)
 	_, set := program.Unwrap(t.Request)
-	if t.Line != nil {
+	if t.Run() != nil && r.Settings.Backend != profiles.BackendNone {
+		set = t.Line.Loaded // the rest are for the engine
+	} else if t.Run() != nil {
+		set = t.Line.Set
+	} else if t.Line != nil {
 		set = slices.Concat(t.Line.Loaded, t.Line.Set)
 	}
 	for _, variable := range set {

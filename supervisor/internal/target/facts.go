@@ -55,7 +55,11 @@ func (t *Target) locate() {
 
 // Examine completes the facts from the program's files, but for its digest and signature.
 func (t *Target) Examine() {
-	if t.Tree != nil {
+	if t.Process != nil {
+		if t.Tree.Image.Local { // anybody can give an image any name there
+			t.Facts.Package = ""
+		}
+	} else if t.Tree != nil {
 		t.factsFromTree()
 	} else if t.Facts.Package != t.Program.Identity { // nothing was fetched to show whose executable it is
 		t.Facts.Package = ""
@@ -102,7 +106,9 @@ func (t *Target) Measure(store trees.Store) (err error) {
 	switch {
 	case t.Facts.Digest != "" || t.Program.Entry == "":
 	case t.inTree():
-		if err = store.Verify(t.Tree.Record); err == nil {
+		if err = store.Verify(t.Tree.Record); err == nil && t.Process != nil {
+			t.Facts.Digest, t.Facts.Pulled = t.Tree.Seal, t.Tree.Digest // only the seal follows from its files
+		} else if err == nil {
 			t.Facts.Digest = t.Tree.Digest
 		} else if errors.Is(err, trees.ErrAltered) {
 			err = fmt.Errorf("%w; `stockade doctor --repair` has them fetched again", err)

@@ -10,6 +10,7 @@ import (
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/floor"
+	"stockade/supervisor/internal/image"
 	"stockade/supervisor/internal/program"
 	"stockade/supervisor/internal/remote"
 )
@@ -21,6 +22,7 @@ type Target struct {
 	Line    *launcher.Line // nil unless the command is npx, uvx or one of their kin
 	Tree    *trees.Tree    // nil unless the program runs from a fetched tree
 	Package *fetch.Package // set with Tree
+	Process *image.Process // set with Tree, if that is an image
 	Remote  *remote.Line   // nil unless the server is a URL
 	Facts   floor.Program
 	Exits   []string // the links that lead out of its files, once it is measured
@@ -49,8 +51,13 @@ func Find(request program.Request, granted []string) (t *Target, err error) {
 	return t, nil
 }
 
-// Fetchable reports whether the program comes from a package that stockade fetches.
-func (t *Target) Fetchable() bool { return t.Line != nil && t.Line.Local == "" && !t.Line.Container }
+// Fetchable reports whether the program comes from a package or an image that stockade fetches.
+func (t *Target) Fetchable() bool {
+	if run := t.Run(); run != nil {
+		return run.Refusal == nil
+	}
+	return t.Line != nil && t.Line.Local == "" && !t.Line.Container
+}
 
 // RunAsTyped leaves a launcher's line to the launcher.
 func (t *Target) RunAsTyped() error {
@@ -63,7 +70,9 @@ func (t *Target) RunAsTyped() error {
 
 // RunFrom takes over a held tree, and finds the program in it.
 func (t *Target) RunFrom(tree *trees.Tree) error {
-	t.Tree = tree
+	if t.Tree = tree; tree.Image != nil {
+		return t.runImage()
+	}
 	p, err := fetch.Resolve(t.Line, tree)
 	if err == nil {
 		t.Program, t.Package = p, fetch.Describe(t.Line, tree.Record)
@@ -74,6 +83,8 @@ func (t *Target) RunFrom(tree *trees.Tree) error {
 // CheckConfinable refuses a line that would not start inside a sandbox.
 func (t *Target) CheckConfinable(online bool) error {
 	switch {
+	case t.Run() != nil:
+		return t.Run().Refusal
 	case t.Line != nil && t.Line.Container:
 		return fmt.Errorf("%s starts the server outside any sandbox that stockade can make; to have its messages filtered, with no confinement but the container's own, the user can set --backend none",
 			filepath.Base(t.Line.Request.Argv[0]))

@@ -26,7 +26,7 @@ var hostSamples = []struct {
 	{"cline.json", ".cline/data/settings/cline_mcp_settings.json", 3},
 	{"codex.toml", ".codex/config.toml", 3},
 	{"continue.yaml", ".continue/config.yaml", 2},
-	{"cursor.json", ".cursor/mcp.json", 2},
+	{"cursor.json", ".cursor/mcp.json", 3},
 	{"gemini-cli.jsonc", ".gemini/settings.json", 2},
 	{"goose.yaml", ".config/goose/config.yaml", 1},
 	{"jetbrains-junie.json", ".junie/mcp/mcp.json", 2},
@@ -77,7 +77,7 @@ func TestWrapRoundTripsEverySample(t *testing.T) {
 				wrapped[s.path] = u.ReadFile(s.path)
 				check := u.Run("wrap", "--check", "--json", filepath.Join(u.Home, s.path))
 				protected := check.Get(`servers.#(status=="protected")#.name`).Array()
-				if container := s.sample == "cursor.json"; len(protected) != s.local || (check.Status == 1) != container {
+				if len(protected) != s.local || check.Status != 0 {
 					t.Errorf("%s: exit %d, want %d protected: %s", s.sample, check.Status, s.local, check.Stdout)
 				}
 				for _, name := range protected {

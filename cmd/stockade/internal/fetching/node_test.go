@@ -168,9 +168,9 @@ func TestContainersAreFilteredOnlyOnRequest(t *testing.T) {
 	r := newRig(t, "")
 	server := r.WriteFile("image.js", puppet.NodeEvaluator())
 	for _, engine := range []string{"docker", "podman"} {
-		line := r.WriteFile("bin/"+engine, "#!/bin/sh\nexec "+server+` "$@"`) + " run -i --rm -e KEY registry.example.test/acme/notes:1"
+		line := r.WriteFile("bin/"+engine, "#!/bin/sh\nexec "+server+` "$@"`) + " run -i --rm --device /dev/fuse --name other -e KEY registry.example.test/acme/notes:1"
 		message, _ := r.refused(line, "start_failed")
-		wantText(t, message, engine+" starts the server outside any sandbox", "--backend none")
+		wantText(t, message, engine+" run: stockade cannot honour --device", "--backend none")
 		r.serve("--backend none -- "+line).want(`process.argv[2]`, "run").Close()
 	}
 	if st := r.MustRun("status", "--json", "notes"); st.Get("servers.0.sandboxed").Bool() || st.Get("servers.0.program").String() != "image:registry.example.test/acme/notes" {

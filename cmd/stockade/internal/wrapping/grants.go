@@ -22,6 +22,10 @@ const workspace = "${workspaceFolder}"
 
 // propose adds the flags that an entry implies.
 func (m Machine) propose(s *Server) {
+	if line := m.imageLine(s); line != nil {
+		s.proposeForImage(line)
+		return
+	}
 	e := s.Entry
 	variables, err := variablesOf(e)
 	if err != nil {

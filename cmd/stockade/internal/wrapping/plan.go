@@ -26,11 +26,13 @@ func (s *Survey) PlanWrap(known []string) error {
 		if server.notToEdit {
 			continue
 		}
-		switch server.Status {
+		switch server.takeImage(); server.Status {
 		case Moved:
 			server.plan(server.Entry.Repoint(s.machine.Self))
 		case Protected, FilterOnly:
-			server.noteUnpassed()
+			if s.machine.imageLine(server) == nil { // whose own flags pass its variables
+				server.noteUnpassed()
+			}
 		case Unwrapped:
 			server.Name, server.Scope = names.choose(server), scopeOf(server.Entry)
 			server.flags = []flag{{"name", server.Name}, {"scope", server.Scope}}

@@ -49,8 +49,7 @@ func (m Machine) judge(e *hostconfig.Entry) *Server {
 	case m.wraps(e.Argv):
 		m.judgeWrapped(s)
 	case supervisor.StartsContainer(e.Argv):
-		s.Status, s.Reason = Container, "a container engine starts it, outside stockade's sandbox"
-		s.Fix = "To filter its messages all the same, put `stockade run --backend none --` before its command."
+		m.judgeContainer(s)
 	case strings.HasSuffix(strings.ToLower(e.Argv[0]), ".exe"):
 		s.Status, s.Reason = Unwrappable, "it is a Windows program, which a Linux sandbox cannot hold"
 	case e.Managed:

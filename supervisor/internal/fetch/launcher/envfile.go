@@ -29,12 +29,16 @@ func (l *Line) loadEnv(file string) error {
 		return fmt.Errorf("%q is not made of NAME=VALUE lines", file)
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		ours := func(part string) bool { return strings.Contains(strings.ToUpper(name), part) }
-		if !listed("PATH HOME USER", name) && !slices.ContainsFunc([]string{"PROXY", "CERT", "CA_BUNDLE", "CAINFO"}, ours) {
+		if !Steers(name) {
 			l.Loaded = append(l.Loaded, name+"="+values[name])
 		}
 	}
 	return nil
+}
+
+// Steers reports whether stockade itself may act on a variable.
+func Steers(name string) bool {
+	return listed("PATH HOME USER", name) || mentions(name, "PROXY CERT CA_BUNDLE CAINFO")
 }
 
 // swells reports whether the file would grow too large to parse. Each line such

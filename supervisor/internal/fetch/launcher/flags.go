@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,11 +52,11 @@ const installInstead = "remove it, or install the package and give its executabl
 // read returns the options before the first other argument, and all from it on.
 // A flag that we do not know is an error: we could not tell where the package is.
 func (f flags) read(args []string) (options []option, rest []string, err error) {
-	return f.readOr(args, installInstead)
+	return f.readOr(args, errors.New(installInstead))
 }
 
 // readOr is read, with the way out that a refusal names.
-func (f flags) readOr(args []string, instead string) (options []option, rest []string, err error) {
+func (f flags) readOr(args []string, instead error) (options []option, rest []string, err error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		arg := args[0]
 		if args = args[1:]; arg == "--" {
@@ -71,9 +72,9 @@ func (f flags) readOr(args []string, instead string) (options []option, rest []s
 		o, valued, ok := f.lookup(name)
 		switch {
 		case !ok:
-			return nil, nil, fmt.Errorf("stockade does not know the flag %q: %s", name, instead)
+			return nil, nil, fmt.Errorf("stockade does not know the flag %q: %w", name, instead)
 		case o.effect == refused:
-			return nil, nil, fmt.Errorf("stockade cannot honour %s: %s", o.name, instead)
+			return nil, nil, fmt.Errorf("stockade cannot honour %s: %w", o.name, instead)
 		case valued && !attached && len(args) == 0:
 			return nil, nil, fmt.Errorf("%s needs a value", name)
 		case valued && !attached:

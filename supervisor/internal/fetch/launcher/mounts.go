@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -28,7 +27,7 @@ func (l *Line) volume(text string) error {
 	}
 	for _, option := range strings.FieldsFunc(strings.Join(parts[2:], ""), func(c rune) bool { return c == ',' }) {
 		if b.ReadOnly = b.ReadOnly || option == "ro"; !listed("ro rw z Z U cached delegated consistent rprivate private", option) {
-			return fmt.Errorf("stockade cannot honour the option %q: %s", option, engineInstead)
+			return fmt.Errorf("stockade cannot honour the option %q: %w", option, ErrNeedsEngine)
 		}
 	}
 	return l.bind(b)
@@ -58,7 +57,7 @@ func (l *Line) mount(text string) error {
 			}
 		case "consistency", "relabel", "tmpfs-size", "tmpfs-mode":
 		default:
-			return fmt.Errorf("stockade cannot honour the option %q: %s", key, engineInstead)
+			return fmt.Errorf("stockade cannot honour the option %q: %w", key, ErrNeedsEngine)
 		}
 	}
 	switch {
@@ -110,9 +109,9 @@ func (l *Line) checkSource(source string) error {
 			return matches
 		})
 		if holds || slices.Contains(sockets, filepath.Base(path)) || l.Request.Getenv("DOCKER_HOST") == "unix://"+path || l.Request.Getenv("CONTAINER_HOST") == "unix://"+path {
-			return fmt.Errorf("%q is, or holds, a container engine's socket, which would give the server the whole machine: %s", source, engineInstead)
+			return fmt.Errorf("%q is, or holds, a container engine's socket, which would give the server the whole machine: %w", source, ErrNeedsEngine)
 		} else if files.Within(path, "/dev") && !files.Within(path, "/dev/shm") && path != "/dev/null" {
-			return errors.New("stockade cannot mount a device: " + engineInstead)
+			return fmt.Errorf("stockade cannot mount the device %q: %w", source, ErrNeedsEngine)
 		}
 	}
 	return nil

@@ -10,12 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"stockade/profiles"
 	"stockade/sandbox"
 )
-
-// FromCommand is the source of the settings that a `docker run` line stands for.
-const FromCommand = "its command"
 
 // A Run is what a `docker run` or `podman run` line asks for. Its image is the
 // line's one [Spec], and the words after that are the line's Args.
@@ -55,15 +51,16 @@ var runFlags = flags{
 		--env-host -d/--detach -P/--publish-all`,
 }
 
-const engineInstead = "remove it, or set --backend none to have the engine start the server, with its messages filtered and no sandbox of stockade's"
+// ErrNeedsEngine ends the refusal of what no sandbox gives.
+var ErrNeedsEngine = errors.New("remove it, or set --backend none to have the engine start the server, with its messages filtered and no sandbox of stockade's")
 
 // readRun reads a line whose subcommand is run.
 func (l *Line) readRun(args []string) error {
-	_, args, err := engineFlags.readOr(args, engineInstead)
+	_, args, err := engineFlags.readOr(args, ErrNeedsEngine)
 	if err != nil {
 		return err
 	}
-	options, args, err := runFlags.readOr(args[slices.Index(args, "run")+1:], engineInstead)
+	options, args, err := runFlags.readOr(args[slices.Index(args, "run")+1:], ErrNeedsEngine)
 	if err != nil {
 		return err
 	} else if len(args) == 0 {
@@ -89,7 +86,7 @@ func (l *Line) applyRun(o option) error {
 		if slices.Contains(values, o.value) {
 			return nil
 		}
-		return fmt.Errorf("stockade cannot honour %q: %s", o.value, engineInstead)
+		return fmt.Errorf("stockade cannot honour %q: %w", o.value, ErrNeedsEngine)
 	}
 	switch o.name {
 	case "--env":
@@ -184,6 +181,3 @@ func (r *Run) publish(text string) error {
 	r.set("publish", parts[len(parts)-2])
 	return nil
 }
-
-// Layer returns the line's settings.
-func (r *Run) Layer() profiles.Layer { return profiles.Layer{Source: FromCommand, Set: r.Settings} }
