@@ -18,7 +18,7 @@ const Public = "public"
 
 // A HostGrant is one value of --net.
 type HostGrant struct {
-	Host string // a lower-case ASCII name, "*." and a name, an address, or [Public]
+	Host string // a lower-case ASCII name, "*." and a name, an address, a range of them, or [Public]
 	Port uint16 // 0 only with Public, where it means 80 and 443
 }
 
@@ -48,13 +48,48 @@ func (g HostGrant) Opens(port uint16) bool {
 // Covers reports whether the grant lets through all that other does.
 func (g HostGrant) Covers(other HostGrant) bool {
 	local := other.Host == "localhost" || net.ParseIP(other.Host) != nil
-	return g.Opens(other.Port) && (g.Names(other.Host) || g.Host == Public && !local)
+	if theirs, isRange := other.addresses(); isRange {
+		mine, _ := g.addresses()
+		return g.Opens(other.Port) && mine.Contains(theirs.Addr()) && mine.Bits() <= theirs.Bits()
+	}
+	address, _ := netip.ParseAddr(other.Host)
+	return g.Opens(other.Port) && (g.Names(other.Host) || g.Spans(address) || g.Host == Public && !local)
+}
+
+func (g HostGrant) addresses() (r netip.Prefix, isRange bool) {
+	r, err := netip.ParsePrefix(g.Host)
+	return r, err == nil
+}
+
+// Spans reports whether the grant is a range with this address in it. No range
+// has loopback or link-local addresses, such as a cloud's metadata service: those are granted one by one.
+func (g HostGrant) Spans(address netip.Addr) bool {
+	r, _ := g.addresses()
+	return address.IsGlobalUnicast() && r.Contains(address)
+}
+
+// parseRange reads 10.0.0.0/8 or [fd00::/8], with or without a port.
+func parseRange(s string) (HostGrant, error) {
+	host, portText, err := net.SplitHostPort(s)
+	if err != nil {
+		host, portText = strings.Trim(s, "[]"), "443"
+	}
+	r, err := netip.ParsePrefix(host)
+	switch {
+	case err != nil: // not quoted: a URL can hold a password
+		return HostGrant{}, errors.New("write a host or a range, as in api.example.com, localhost:5432 or 10.0.0.0/8, not a URL")
+	case r != r.Masked():
+		return HostGrant{}, fmt.Errorf("%s does not begin its range: write %s, or the address alone", r, r.Masked())
+	case r.Addr().Is4In6() || !r.Addr().IsGlobalUnicast() && !r.Addr().IsUnspecified():
+		return HostGrant{}, fmt.Errorf("%s is no range of a network: grant its addresses one by one", r)
+	}
+	n, err := port(portText)
+	return HostGrant{r.String(), n}, err
 }
 
 func parseHostGrant(s string) (HostGrant, error) {
 	if strings.ContainsAny(s, "/@") {
-		// Not quoted: a URL can hold a password.
-		return HostGrant{}, errors.New("write a host, as in api.example.com or localhost:5432, not a URL or a range")
+		return parseRange(s)
 	}
 	host, portText, err := net.SplitHostPort(s)
 	if err != nil {

@@ -112,7 +112,16 @@ func testAddresses(_ *testing.T, w *world, n *internet) {
 	p.can("chat", "127.0.0.1:5432", "")
 	p.cannot("get", "https://private.other.test")
 
-	w.NetPrivate = true
+	named := w.Net
+	w.grant(n, "*.example.test", privateAddress+"/32:80", "0.0.0.0/0")
+	p = w.start()
+	p.can("get", "https://private.example.test")
+	p.can("get", "http://"+privateAddress)
+	w.blocked(p, "loopback.example.test:443 private_address localhost", "get", "https://loopback.example.test")
+	w.blocked(p, "own.example.test:443 private_address "+ownAddress, "get", "https://own.example.test")
+	p.cannot("get", "https://private.other.test")
+
+	w.Net, w.NetPrivate = named, true
 	p = w.start()
 	p.can("get", "https://private.other.test")
 	p.cannot("get", "https://private.example.test")

@@ -39,11 +39,11 @@ func IsPublic(address netip.Addr) bool {
 	}
 	return address.IsGlobalUnicast() && !address.IsPrivate() &&
 		!slices.ContainsFunc(specialRanges(), func(p netip.Prefix) bool { return p.Contains(address) }) &&
-		!isThisMachine(address)
+		!IsThisMachine(address)
 }
 
-// isThisMachine asks each time, as a laptop's addresses change.
-func isThisMachine(address netip.Addr) bool {
+// IsThisMachine asks each time, as a laptop's addresses change.
+func IsThisMachine(address netip.Addr) bool {
 	own, err := net.InterfaceAddrs()
 	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
 		network, ok := a.(*net.IPNet)

@@ -55,7 +55,7 @@ func (c *Config) has(port uint16, matches func(profiles.HostGrant) bool) bool {
 // named reports whether a grant names the destination, exactly or by wildcard.
 func (c *Config) named(to destination) bool {
 	if to.address.IsValid() {
-		return c.exact(to)
+		return c.exact(to) || c.inRange(to)
 	}
 	return c.has(to.port, func(g profiles.HostGrant) bool { return g.Names(to.host) })
 }
@@ -67,6 +67,10 @@ func (c *Config) exact(to destination) bool {
 		}
 		return g.Host == to.host && g.Host != profiles.Public
 	})
+}
+
+func (c *Config) inRange(to destination) bool {
+	return to.host != localhost && c.has(to.port, func(g profiles.HostGrant) bool { return g.Spans(to.address) }) && !netaddr.IsThisMachine(to.address)
 }
 
 func (c *Config) public(to destination) bool {
@@ -81,7 +85,7 @@ func (c *Config) granted(to destination) bool {
 // checkAddress decides on an address that a granted destination resolved to.
 func (c *Config) checkAddress(to destination, address netip.Addr) error {
 	at := addressed(address.Unmap().WithZone(""), to.port)
-	if netaddr.IsPublic(at.address) || c.exact(at) || c.PrivateNames && c.exact(to) {
+	if netaddr.IsPublic(at.address) || c.exact(at) || c.inRange(at) || c.PrivateNames && c.exact(to) {
 		return nil
 	}
 	return &Block{Host: to.host, Port: to.port, Reason: PrivateAddress, Grant: at.grant()}
