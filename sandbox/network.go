@@ -55,7 +55,7 @@ func (p *Process) Settle() {
 func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 	var dialling sync.Mutex
 	config := &egress.Config{
-		Grants: plan.Net, PrivateNames: plan.NetPrivate, Publish: plan.Publish, Intercept: p.proxy,
+		Grants: plan.Net, PrivateNames: plan.NetPrivate, Publish: plan.Publish, Connected: plan.Connected, Intercept: p.proxy,
 		Proxy: proxyConfig(plan.Env),
 		DialInside: func(port uint16) (net.Conn, error) {
 			dialling.Lock()

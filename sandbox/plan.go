@@ -1,6 +1,10 @@
 package sandbox
 
-import "stockade/profiles"
+import (
+	"net"
+
+	"stockade/profiles"
+)
 
 // The backends that a [Plan] can name.
 const (
@@ -72,6 +76,8 @@ type Plan struct {
 	// Blocked, if set, is told of each refused connection, as Alert is. A flood
 	// is thinned out.
 	Blocked func(Blocked)
+	// Connected, if set, is handed each connection to a granted host, and returns the one to use.
+	Connected func(host string, conn net.Conn) net.Conn
 
 	// Trace slows the program down to collect [Process.Denials]. It needs [Native].
 	Trace bool

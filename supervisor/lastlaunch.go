@@ -3,6 +3,7 @@ package supervisor
 import (
 	"os"
 	"strings"
+	"time"
 
 	"stockade/interpose"
 	"stockade/profiles"
@@ -16,6 +17,10 @@ import (
 // started logs a start.
 func (l *launch) started(srv server) {
 	start := audit.Record{Event: audit.Start, Reason: "run", Subject: l.target.Program.Identity, Message: l.grants()}
+	l.lastStart, start.Digest = time.Now().UTC(), l.target.Facts.Digest
+	if p := l.target.Package; p != nil {
+		start.PackageVersion, start.Digest = p.Version, p.Digest
+	}
 	if !l.hosted {
 		start.Reason = "inspect"
 	}
@@ -56,7 +61,7 @@ func (l *launch) remember(report *sandbox.Report, problem string, life launches.
 		return func() {}
 	}
 	record := launches.Launch{
-		Name: l.name, Time: l.began, PID: os.Getpid(), Hosted: l.hosted,
+		Name: l.name, Time: l.began, Started: l.lastStart, PID: os.Getpid(), Hosted: l.hosted,
 		Command: MaskCommand(l.Command), Named: l.plan.Named, Dir: l.Dir, Flags: masked(l.Flags.Set),
 		ProfileChoice: l.spec.Profile.Choice, ProfileSource: l.spec.Profile.Source, Profile: masked(l.spec.Profile.Set),
 		Sandbox: report, Warnings: l.watch.warned(), Problem: l.journal.scrub(problem), Life: life,

@@ -51,9 +51,11 @@ type launch struct {
 	signatures signatures
 	audited    sync.Map // the descriptors that a floor in audit mode has logged
 
-	ledger  *ledger.Server
-	journal *journal
-	watch   *watch
+	ledger    *ledger.Server
+	journal   *journal
+	watch     *watch
+	traffic   *traffic
+	lastStart time.Time // zero until its server has run
 }
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
@@ -85,6 +87,7 @@ func (l *launch) open() error {
 		l.bindLedger()
 	}
 	l.journal = l.store.journal(l.name, l.spec.Settings, secrets)
+	l.traffic = newTraffic(l.journal)
 	l.watch = &watch{journal: l.journal, ledger: l.ledger}
 	if err != nil || l.spec.Floor.Audit {
 		return err
@@ -147,6 +150,7 @@ func (l *launch) admit() error {
 	}
 	l.plan = *l.spec.Plan
 	l.plan.Own = slices.Concat(l.plan.Own, l.hidden)
+	l.plan.Connected = l.traffic.connected
 	l.plan.Blocked, l.plan.Alert, l.plan.Repository = l.watch.blocked, l.watch.alerted, l.mayShowRepository
 	ready := l.keepSavedData
 	if l.spec.Remote != nil {

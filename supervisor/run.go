@@ -59,7 +59,7 @@ func (r *runner) refuseUntilOpen(ctx context.Context, in io.Reader, out io.Write
 
 // stopped logs a server's end, and words a failure for status.
 func (l *launch) stopped(exit ending) (problem string) {
-	stop := audit.Record{Event: audit.Stop, Message: exit.how}
+	stop := audit.Record{Event: audit.Stop, Message: exit.how, Bytes: l.traffic.take()}
 	if exit.Code == 0 || exit.signalled {
 		l.journal.add(stop)
 		return ""

@@ -114,7 +114,7 @@ func (s *Store) Status(name string) (Status, error) {
 
 func (s *Store) status(n next) Status {
 	name, last, entry := n.inputs.Name, n.last, n.entry
-	st := Status{Name: name, State: "stopped", Program: last.Program, Package: last.Package, LastStart: last.Time, Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
+	st := Status{Name: name, State: "stopped", Program: last.Program, Package: last.Package, LastStart: cmp.Or(last.Started, last.Time), Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
 	for i, live := range s.launches.Running(name) {
 		st.Running, st.PIDs = true, append(st.PIDs, live.PID)
 		st.Restarts, st.LastCause = st.Restarts+live.Restarts, cmp.Or(live.Cause, st.LastCause)

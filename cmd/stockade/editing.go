@@ -104,6 +104,11 @@ func (e *editing) write(verb string) {
 	for _, w := range e.written {
 		e.out.printf("Wrote %s\n%s\n", tilde(w.File), e.out.paint(dim, "  backup: %s", tilde(w.Backup)))
 	}
+	for _, s := range e.survey.Planned() {
+		if err := e.store.LogWrapping(s.Name, s.File, s.Key, verb == "Wrapped"); err != nil {
+			e.err.errorf("%v", err)
+		}
+	}
 	e.out.printf("\n")
 	e.out.say("", "%s Restart your IDE for that to take effect.", e.out.paint(green, "%s %s.", verb, count(len(e.survey.Planned()), "server")))
 }

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"stockade/profiles"
 )
 
 const (
@@ -45,6 +47,14 @@ func (e *proxyError) Error() string {
 }
 
 func (g *Gateway) dial(to destination) (*upstream, error) {
+	conn, err := g.connect(to)
+	if err == nil && g.Connected != nil {
+		conn.Conn = g.Connected(profiles.HostGrant{Host: to.host, Port: to.port}.String(), conn.Conn)
+	}
+	return conn, err
+}
+
+func (g *Gateway) connect(to destination) (*upstream, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)
 	defer cancel()
 	target := &url.URL{Scheme: "https", Host: to.String()}

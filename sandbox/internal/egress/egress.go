@@ -63,8 +63,9 @@ type Config struct {
 	// DialInside connects to a port of the sandbox's loopback.
 	DialInside func(port uint16) (net.Conn, error)
 
-	Blocked func(Block)
-	Trouble func(message string) // for what the user must fix, other than a grant
+	Connected func(host string, conn net.Conn) net.Conn // may be nil
+	Blocked   func(Block)
+	Trouble   func(message string) // for what the user must fix, other than a grant
 }
 
 // Ports returns the ports on which the sandbox's side must listen.

@@ -29,6 +29,7 @@ type Launch struct {
 	Version int       `json:"version"`
 	Name    string    `json:"name"`
 	Time    time.Time `json:"time"`
+	Started time.Time `json:"started,omitzero"` // when a server of this name last ran, which a refused or sleeping launch has not
 	PID     int       `json:"pid"`
 	Hosted  bool      `json:"hosted"` // started for a host, not for a look
 
@@ -94,11 +95,11 @@ func (d Dir) order(name string) string { return filepath.Join(string(d), name+".
 // process dies. A look does not replace what a host started.
 func (d Dir) Record(l Launch) (end func(), err error) {
 	end = func() {}
-	if !l.Hosted {
-		if last, _ := d.Last(l.Name); last.Hosted {
-			return end, nil
-		}
+	last, _ := d.Last(l.Name)
+	if !l.Hosted && last.Hosted {
+		return end, nil
 	}
+	l.inherit(last)
 	if err := os.MkdirAll(d.running(), 0o700); err != nil {
 		return end, err
 	}
@@ -120,6 +121,19 @@ func (d Dir) Record(l Launch) (end func(), err error) {
 		err = os.Link(f.Name(), live)
 	}
 	return end, errors.Join(err, os.Rename(f.Name(), d.last(l.Name)))
+}
+
+// inherit keeps the evidence of what last ran, and when, through a refusal or another supervisor's update.
+func (l *Launch) inherit(last Launch) {
+	if last.Started.IsZero() && last.Sandbox != nil && last.State == "" { // of the first release
+		last.Started = last.Time
+	}
+	if last.Started.After(l.Started) {
+		l.Started = last.Started
+	}
+	if l.Package == nil && l.Sandbox == nil && l.Program == last.Program {
+		l.Package = last.Package
+	}
 }
 
 // Last returns a server's latest launch. One that a crash left unreadable is none.

@@ -26,9 +26,9 @@ type Transport struct {
 	// Warn takes what is for the log, and not for the model.
 	Warn func(string)
 
-	mu      sync.Mutex
-	login   *login      // nil if there is none
-	file    fs.FileInfo // the keystore's, when login was read
+	mu    sync.Mutex
+	login *login      // nil if there is none
+	file  fs.FileInfo // the keystore's, when login was read
 
 	tokens atomic.Pointer[[]string]
 }
