@@ -15,7 +15,7 @@ var hostsText string
 type IDE struct {
 	ID, Name string
 
-	Folders, User, Project, Runs                []string
+	Folders, User, System, Project, Runs        []string
 	Plugins, Inside, Markets, Switches, Disable []string
 	Mark, Expands, Traits                       []string
 }
@@ -38,8 +38,8 @@ func IDEs() []IDE {
 }
 
 func (h *IDE) row(word string) *[]string {
-	words := [...]string{"folders", "user", "project", "runs", "plugins", "inside", "markets", "switches", "disable", "mark", "expands", "traits"}
-	rows := [len(words)]*[]string{&h.Folders, &h.User, &h.Project, &h.Runs, &h.Plugins, &h.Inside, &h.Markets, &h.Switches, &h.Disable, &h.Mark, &h.Expands, &h.Traits}
+	words := [...]string{"folders", "user", "system", "project", "runs", "plugins", "inside", "markets", "switches", "disable", "mark", "expands", "traits"}
+	rows := [len(words)]*[]string{&h.Folders, &h.User, &h.System, &h.Project, &h.Runs, &h.Plugins, &h.Inside, &h.Markets, &h.Switches, &h.Disable, &h.Mark, &h.Expands, &h.Traits}
 	return rows[slices.Index(words[:], word)]
 }
 

@@ -55,6 +55,37 @@ type Options struct {
 // The folders follow HOME alone: hosts strip the XDG variables, and an IDE and
 // a terminal must see one ledger.
 func Open(home string, stderr io.Writer) (*Store, error) {
+	s, err := locate(home, stderr)
+	if err != nil {
+		return nil, err
+	}
+	// All of them, now: a server could otherwise make one inside a grant.
+	for _, dir := range []string{s.account.Config, s.account.Cache, filepath.Join(s.account.State, "audit")} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, fmt.Errorf("stockade needs folders of its own under HOME: %w", err)
+		}
+	}
+	if info, err := os.Stat(s.account.State); err != nil || info.Mode().Perm() != 0o700 {
+		if err := os.Chmod(s.account.State, 0o700); err != nil {
+			return nil, fmt.Errorf("making stockade's state private: %w", err)
+		}
+	}
+	s.ledger = ledger.At(s.account.State)
+	return s, nil
+}
+
+// OpenToRead is [Open] for a look at an account that may never have used
+// stockade. It makes nothing, and its ledger cannot be written.
+func OpenToRead(home string) (*Store, error) {
+	s, err := locate(home, io.Discard)
+	if err == nil {
+		s.ledger = ledger.ToRead(s.account.State)
+	}
+	return s, err
+}
+
+// locate returns a store that has all but its ledger.
+func locate(home string, stderr io.Writer) (*Store, error) {
 	s := &Store{account: spec.Account{Home: filepath.Clean(home), Name: strconv.Itoa(os.Getuid())}, stderr: relay.To(stderr)}
 	if account, err := user.Current(); err == nil {
 		s.account.Name = account.Username
@@ -69,19 +100,7 @@ func Open(home string, stderr io.Writer) (*Store, error) {
 	s.account.State = filepath.Join(s.account.Home, ".local", "state", "stockade")
 	s.account.Cache = filepath.Join(s.account.Home, ".cache", "stockade")
 	s.principal, s.account.Homes = s.account.Name, filepath.Join(s.account.State, "homes")
-	logDir := filepath.Join(s.account.State, "audit")
-	// All of them, now: a server could otherwise make one inside a grant.
-	for _, dir := range []string{s.account.Config, s.account.Cache, logDir} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, fmt.Errorf("stockade needs folders of its own under HOME: %w", err)
-		}
-	}
-	if info, err := os.Stat(s.account.State); err != nil || info.Mode().Perm() != 0o700 {
-		if err := os.Chmod(s.account.State, 0o700); err != nil {
-			return nil, fmt.Errorf("making stockade's state private: %w", err)
-		}
-	}
-	s.ledger, s.audit = ledger.At(s.account.State), audit.At(logDir)
+	s.audit = audit.At(filepath.Join(s.account.State, "audit"))
 	s.launches = launches.Dir(filepath.Join(s.account.State, "launches"))
 	return s, nil
 }

@@ -12,18 +12,23 @@ import (
 
 var reportCommand = command{
 	name:    "report",
-	usage:   []string{"[flags] [FILE...]"},
-	summary: "write a threat model of your MCP set-up",
+	usage:   []string{"[flags] [FILE...]", "[--package NAME] [--floor FOLDER] INVENTORY..."},
+	summary: "write a threat model of your set-up, or merge inventories",
 	about: "Writes, as Markdown, a threat model of the servers in your IDEs' configs, wrapped or not, and in each FILE, such as a project's config. " +
-		"It reads the configs, the ledger and the log, and starts no server.\n\nIt exits with 1 if a finding is of high severity.",
+		"It reads the configs, the ledger and the log, and starts no server.\n\nIt exits with 1 if a finding is of high severity.\n\n" +
+		"Given files from `stockade inventory`, it says instead who has a package, what is unprotected, and where the floor is stale.",
 	example: "stockade report > threat-model.md",
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		since := flags.String("since", "30d", "read the log from this `TIME`: 2h, 7d, 2026-12-24 or RFC 3339")
+		fleet := fleetFlags(flags)
 		asJSON := jsonFlag(flags)
 		return func(c *call) error {
 			from, err := parseSince(*since, time.Now())
 			if err != nil {
 				return err
+			}
+			if fleet.applies(c.args) {
+				return fleet.report(c, *asJSON)
 			}
 			for _, file := range c.args {
 				if _, err := os.Stat(file); err != nil {

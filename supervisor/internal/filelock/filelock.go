@@ -21,6 +21,7 @@ const maxWaits = 12
 type Lock struct {
 	path    string
 	timeout time.Duration
+	toRead  bool
 	// slot is held by the one waiter that is in the kernel, which stays there
 	// even if it has given up. Then stuck is set.
 	slot  chan struct{}
@@ -33,6 +34,13 @@ func New(path string, timeout time.Duration) *Lock {
 	return &Lock{path: path, timeout: timeout, slot: make(chan struct{}, 1)}
 }
 
+// ToRead returns a lock that can only be shared, and does not make its file.
+func (l *Lock) ToRead() *Lock {
+	reader := New(l.path, l.timeout)
+	reader.toRead = true
+	return reader
+}
+
 // Shared runs fn while nobody holds the lock exclusively.
 func (l *Lock) Shared(fn func(*os.File) error) error { return l.hold(unix.LOCK_SH, fn) }
 
@@ -40,8 +48,16 @@ func (l *Lock) Shared(fn func(*os.File) error) error { return l.hold(unix.LOCK_S
 func (l *Lock) Exclusive(fn func(*os.File) error) error { return l.hold(unix.LOCK_EX, fn) }
 
 func (l *Lock) hold(how int, fn func(*os.File) error) error {
-	f, err := os.OpenFile(l.path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
+	mode := os.O_RDWR | os.O_CREATE
+	if l.toRead && how == unix.LOCK_EX {
+		return errors.New("it was opened only to be read")
+	} else if l.toRead {
+		mode = os.O_RDONLY
+	}
+	f, err := os.OpenFile(l.path, mode, 0o600)
+	if l.toRead && errors.Is(err, os.ErrNotExist) { // nobody has ever held it
+		return fn(nil)
+	} else if err != nil {
 		return err
 	}
 	if flock(f, how|unix.LOCK_NB) != nil {

@@ -42,20 +42,29 @@ type Ledger struct {
 	lock       *filelock.Lock
 	clock      func() reading
 	generation *generation
+	absent     bool // it is only to be read, and its folder is not there
 }
 
 // At returns the ledger in dir, which must exist.
 func At(dir string) *Ledger {
 	lockPath := filepath.Join(dir, "ledger.lock")
 	folder, _ := os.Open(dir) // InPlace fails instead
-	return &Ledger{dir, folder, filelock.New(lockPath, patience), readClocks, &generation{path: lockPath}}
+	return &Ledger{dir, folder, filelock.New(lockPath, patience), readClocks, &generation{path: lockPath}, false}
+}
+
+// ToRead is [At] for a reader that must leave no trace. If dir does not exist, the ledger is empty.
+func ToRead(dir string) *Ledger {
+	l := At(dir)
+	_, err := os.Stat(dir)
+	l.lock, l.absent = l.lock.ToRead(), errors.Is(err, fs.ErrNotExist)
+	return l
 }
 
 // InPlace fails once the state folder's path leads elsewhere than it first did.
 // Following would not do: a sandbox's mounts stay with the old folder.
 func (l *Ledger) InPlace() error {
 	ours, _ := l.folder.Stat()
-	if there, _ := os.Stat(l.dir); !os.SameFile(ours, there) {
+	if there, _ := os.Stat(l.dir); !os.SameFile(ours, there) && !l.absent {
 		return ErrSwapped
 	}
 	return nil

@@ -22,8 +22,8 @@ type Found struct {
 	Err error // why it has no entries, though it may have servers
 }
 
-// Discover reads the user's own configs, then those of the projects that they
-// list, then the files of plugins. A file can come more than once.
+// Discover reads the user's own configs, then the administrator's and those of the
+// projects that the user's list, then the files of plugins. A file can come more than once.
 func Discover(env Env) []Found {
 	var own, shared, plugged []Found
 	for _, host := range hosts() {
@@ -37,6 +37,9 @@ func Discover(env Env) []Found {
 					projects = append(projects, project.Key)
 				}
 			}
+		}
+		for _, path := range env.glob(host.System, nil) {
+			shared = append(shared, load(&File{Path: path, Host: host, env: env}))
 		}
 		projects = slices.DeleteFunc(projects, func(dir string) bool { return !filepath.IsAbs(dir) })
 		for _, project := range projects {
@@ -54,7 +57,7 @@ func (env Env) glob(patterns, projects []string) []string {
 	var paths []string
 	for _, pattern := range patterns {
 		roots, rest := projects, pattern
-		if root, under, _ := strings.Cut(pattern, "/"); root == "~" || root[0] == '$' {
+		if root, under, _ := strings.Cut(pattern, "/"); root == "" || root == "~" || root[0] == '$' {
 			roots, rest = env.roots(root), under
 		}
 		for _, dir := range roots {
@@ -75,6 +78,8 @@ func exists(path string) bool {
 
 func (env Env) roots(name string) []string {
 	switch name {
+	case "":
+		return []string{"/"}
 	case "~":
 		return []string{env.Home}
 	case "$CONFIG":
@@ -86,14 +91,26 @@ func (env Env) roots(name string) []string {
 	return nil
 }
 
-// ownerOf returns the host whose user-level config this is, under any name.
-func ownerOf(path string, env Env) (Host, bool) {
+// ownerOf returns the host whose user-level or system-wide config this is, under any name.
+func ownerOf(path string, env Env) (_ Host, users bool) {
 	for _, h := range hosts() {
-		if slices.ContainsFunc(env.glob(h.User, nil), func(own string) bool { return files.Same(path, own) }) {
-			return h, true
+		if users = env.among(h.User, path); users || env.among(h.System, path) {
+			return h, users
 		}
 	}
 	return Host{}, false
+}
+
+func (env Env) among(patterns []string, path string) bool {
+	return slices.ContainsFunc(env.glob(patterns, nil), func(other string) bool { return files.Same(path, other) })
+}
+
+// SystemFiles returns the paths of the administrator's configs, as the tables spell them.
+func SystemFiles() (paths []string) {
+	for _, h := range hosts() {
+		paths = append(paths, h.System...)
+	}
+	return paths
 }
 
 // identify tells another file's host by where the file is, or else by its shape.

@@ -1,0 +1,13 @@
+package report
+
+import (
+	"context"
+
+	"stockade/cmd/stockade/internal/wrapping"
+	"stockade/supervisor"
+)
+
+// Dossier returns what the store knows of a wrapped entry. Names are all that the store has.
+func (in Input) Dossier(ctx context.Context, e *wrapping.Server, names []string) supervisor.Dossier {
+	return *(&builder{Input: in}).configured(ctx, e, names).known
+}
