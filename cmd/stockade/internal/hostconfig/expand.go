@@ -75,3 +75,6 @@ func (env Env) variable(ref string) string {
 	}
 	return Unknown
 }
+
+// HasReference reports whether some host would fill in a part of the text.
+func HasReference(text string) bool { return reference().MatchString(text) }

@@ -46,3 +46,8 @@ const (
 func tables() []string {
 	return []string{"mcpServers", perProject, powers, "servers", "mcp.servers", "mcp-servers", "context_servers", "mcp_servers", perProfile, "mcp", "extensions"}
 }
+
+// HostByID returns the host with that ID in profiles/hosts.txt, which must have it.
+func HostByID(id string) Host {
+	return hosts()[slices.IndexFunc(hosts(), func(h Host) bool { return h.ID == id })]
+}
