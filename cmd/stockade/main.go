@@ -43,6 +43,8 @@ func commands() []command {
 		doctorCommand,
 		logCommand,
 		reportCommand,
+		inventoryCommand,
+		managedCommand,
 		policyCommand,
 
 		keygenCommand,

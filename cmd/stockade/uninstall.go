@@ -45,6 +45,9 @@ func (e *editing) uninstall() error {
 	if err := e.store.Idle(); err != nil {
 		return errors.New("nothing was changed: " + err.Error())
 	}
+	if err := refuseWhileWatched(); err != nil {
+		return err
+	}
 	question := styled("Delete all this for good?")
 	if n := len(e.survey.Planned()); n > 0 {
 		question = sprintf("Unwrap %s, and delete all this for good?", count(n, "server"))

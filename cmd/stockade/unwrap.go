@@ -20,7 +20,16 @@ var unwrapCommand = command{
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		e := editFlags(flags, "do not ask")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a server is still wrapped")
-		return func(c *call) error { return e.run(c, *check, func() error { return e.unwrap(*check) }) }
+		all := flags.Bool("all", false, "take in the files that you wrapped by name too")
+		everybody := flags.Bool("all-accounts", false, "as root, do that for every account, with its own privileges")
+		return func(c *call) error {
+			if *everybody {
+				return e.unwrapAccounts(c, *check)
+			} else if *all {
+				return e.unwrapAll(c, *check)
+			}
+			return e.run(c, *check, func() error { return e.unwrap(*check) })
+		}
 	},
 }
 

@@ -19,13 +19,14 @@ var wrapCommand = command{
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		e := editFlags(flags, "do not ask; this approves nothing that is held, and grants no project")
 		noInspect := flags.Bool("no-inspect", false, "only edit: fetch and start nothing")
+		onlyNew := flags.Bool("new", false, "leave alone an entry that was unwrapped")
 		check := flags.Bool("check", false, "change nothing, and exit with 1 if a local server is unprotected")
 		flags.BoolVar(&e.remote, "remote", false, "take in the entries that are URLs too; one that cannot connect is left as it is")
 		return func(c *call) error {
 			if *check {
 				return e.run(c, true, e.check)
 			}
-			return e.run(c, false, func() error { return e.wrap(!*noInspect) })
+			return e.run(c, false, func() error { return e.wrap(!*noInspect, *onlyNew) })
 		}
 	},
 }
@@ -40,8 +41,10 @@ func (e *editing) check() error {
 	return e.finish(e.survey.Exposed()+len(e.survey.Faults) == 0)
 }
 
-func (e *editing) wrap(inspect bool) error {
-	e.read()
+func (e *editing) wrap(inspect, onlyNew bool) error {
+	if e.read(); onlyNew {
+		e.survey.OnlyNew()
+	}
 	known, err := e.store.Names()
 	if err == nil {
 		err = e.survey.PlanWrap(known)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	jsonv1 "encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -87,7 +88,7 @@ func holdingsIn(answer []byte) (Holdings, error) {
 		return Holdings{}, errors.New("its answer is no inventory")
 	}
 	h := Holdings{said.Accounts[0].Servers, said.Accounts[0].Unreadable}
-	if again, err := json.Marshal(h); err != nil || len(again) > accounts.MaxOutput {
+	if again, err := jsonv1.Marshal(h); err != nil || len(again) > accounts.MaxOutput {
 		return Holdings{}, errors.New("its answer cannot be written within the limit")
 	}
 	return h, nil

@@ -1,7 +1,6 @@
 package wrapping
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -51,7 +50,12 @@ func PortableOf(e *hostconfig.Entry) (p Portable, err error) {
 		return p, errors.New("its line names a variable, which hosts fill in differently: pass the value in env, or in a header")
 	}
 	command := s.command(func(word string) string { return word })
-	p.HasSecret = !supervisor.IsRemote(command) && len(profiles.SecretsIn(command)) > 0 || len(profiles.SecretsIn([]string{cmp.Or(e.URL, s.setting("url"))})) > 0
+	if supervisor.IsRemote(command) {
+		command = command[1:2]
+	}
+	if p.HasSecret = len(profiles.SecretsIn(command)) > 0; s.Wrapped() {
+		p.HasSecret = p.HasSecret || len(profiles.SecretsIn(append(s.settings("env"), s.settings("header")...))) > 0
+	}
 	for i, v := range p.Variables {
 		switch {
 		case v.Inherited || referred(v.Value) == v.Name:

@@ -39,7 +39,10 @@ func (s *Survey) Write() []Written {
 		for _, server := range servers {
 			changes = append(changes, *server.change)
 		}
-		backup, err := s.machine.rewrite(file, changes)
+		backup, err := "", s.machine.noteUndone(servers)
+		if err == nil {
+			backup, err = s.machine.rewrite(file, changes)
+		}
 		if err != nil {
 			s.Faults = append(s.Faults, Fault{File: file.Path, Error: err.Error()})
 		} else {
