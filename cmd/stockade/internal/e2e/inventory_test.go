@@ -105,7 +105,7 @@ func TestWrapChecksTheSystemWideFilesAndLeavesThem(t *testing.T) {
 	if hosts := check.Get("servers.#.host").Raw; check.Status != 1 || hosts != `["claude-code","gemini","codex"]` {
 		t.Errorf("status %d for %s", check.Status, hosts)
 	}
-	wantAt(t, message(ada.Run("wrap", "--check", "--json", "/etc/gemini-cli/settings.json").Stdout), "servers.0.host", "gemini")
+	wantAt(t, message(ada.Run("wrap", "--check", "--json", "/etc/gemini-cli/settings.json").Stdout), "servers.0.host", `"gemini"`)
 	wantAt(t, message(m.Root.MustRun("wrap", "--yes", "--no-inspect", "--json").Stdout), "written", "[]")
 	if strings.Contains(m.Root.ReadFile(gemini), "stockade") {
 		t.Error("wrap edited a file that was not named")

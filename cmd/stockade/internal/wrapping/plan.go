@@ -31,7 +31,9 @@ func (s *Survey) PlanWrap(known []string) error {
 			server.plan(server.Entry.Repoint(s.machine.Self))
 		case Protected, FilterOnly:
 			if s.machine.imageLine(server) == nil { // whose own flags pass its variables
-				server.noteUnpassed()
+				if server.noteUnpassed(); s.machine.outdated(server) {
+				server.plan(server.Entry.Repoint(s.machine.Self))
+			}
 			}
 		case Unwrapped:
 			server.Name, server.Scope = names.choose(server), scopeOf(server.Entry)
