@@ -85,7 +85,7 @@ func (env Env) roots(name string) []string {
 	case "$CONFIG":
 		return append(env.roots("$XDG_CONFIG_HOME"), filepath.Join(env.Home, ".config"))
 	}
-	if dir, _ := env.Lookup(name[1:]); filepath.IsAbs(dir) {
+	if dir, set := env.Lookup(name[1:]); set && filepath.IsAbs(dir) {
 		return []string{dir}
 	}
 	return nil

@@ -129,6 +129,9 @@ func (r Reader) ofEntry(store *supervisor.Store, e *wrapping.Server) Server {
 
 // learn adds what the store knows. Once it has started, that is more than its line can tell.
 func (s *Server) learn(d supervisor.Dossier) {
+	if supervisor.Forbidden(d.Err) { // such as a floor that root can read, and users cannot
+		s.Refused = text(d.Err)
+	}
 	if s.Name = d.Name; d.LastStart.IsZero() {
 		return
 	}
