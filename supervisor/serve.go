@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -65,7 +66,7 @@ func (s *Store) Serve(ctx context.Context, opts ServeOptions) (err error) {
 	transport.Log = front.journal.verdictFor
 	transport.Connect = func(caller streamable.Caller) (io.ReadWriteCloser, error) {
 		own := s.as(caller.Principal)
-		own.missingScopes = caller.MissingScopes
+		own.caller = &caller
 		return own.connect(opts.Options, hidden)
 	}
 	s.stderr.Say(front.name + ": serving at " + endpoint)
@@ -104,6 +105,14 @@ func (s *Store) as(principal string) *Store {
 	}
 	same.principal, same.account.Homes = principal, filepath.Join(s.principalsDir(), folder)
 	return &same
+}
+
+// missingScopes implements [interpose.Options.MissingScopes]. Only an access token can lack any.
+func (s *Store) missingScopes(id json.RawMessage, names ...string) []string {
+	if s.caller == nil || s.caller.MissingScopes == nil {
+		return nil
+	}
+	return s.caller.MissingScopes(id, names...)
 }
 
 func (s *Store) principalsDir() string { return filepath.Join(s.account.State, "principals") }

@@ -8,7 +8,6 @@
 package supervisor
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -22,14 +21,14 @@ import (
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/relay"
 	"stockade/supervisor/internal/spec"
+	"stockade/supervisor/internal/streamable"
 )
 
 // A Store is one user's settings, ledger and log.
 type Store struct {
 	account   spec.Account
-	principal string // the user, or under serve the caller
-	// missingScopes is set for a caller with an access token.
-	missingScopes func(id json.RawMessage, names ...string) []string
+	principal string             // the user, or under serve the caller
+	caller    *streamable.Caller // nil unless under serve
 
 	ledger   *ledger.Ledger
 	audit    *audit.Log
