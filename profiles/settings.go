@@ -56,6 +56,7 @@ type Settings struct {
 	SamplingLLM string
 	SamplingKey string // the name of the variable that holds the key
 
+	OAuth     OAuth
 	LogExport []Export
 
 	Untrusted, Sensitive, Consequential Globs // risk labels of tools

@@ -114,6 +114,21 @@ var vocabulary = sync.OnceValue(func() []Setting {
 		{Name: "sampling-key-env", Arg: "NAME", Help: "the variable that holds that API's key",
 			field: one(bareVariable, func(s *Settings) *string { return &s.SamplingKey })},
 
+		{Name: "oauth-client-id", Arg: "ID", Help: "log in as this registered client, or by this metadata document",
+			field: one(text, func(s *Settings) *string { return &s.OAuth.ClientID })},
+		{Name: "oauth-secret-env", Arg: "NAME", Help: "the variable or stored secret that holds that client's secret",
+			field: one(bareVariable, func(s *Settings) *string { return &s.OAuth.SecretEnv })},
+		{Name: "oauth-callback", Arg: "URL", Help: "the redirect address that the client was registered with",
+			field: one(oauthAddress, func(s *Settings) *string { return &s.OAuth.Callback })},
+		{Name: "oauth-scope", Arg: "SCOPE", Help: "ask for only these scopes, whatever the server wants",
+			field: many(oauthScope, func(s *Settings) *[]string { return &s.OAuth.Scopes })},
+		{Name: "oauth-issuer", Arg: "URL", Help: "trust this issuer, whichever the server names",
+			field: one(oauthAddress, func(s *Settings) *string { return &s.OAuth.Issuer })},
+		{Name: "oauth-resource", Arg: "URI", Help: "ask for a token for this audience, or none",
+			field: one(text, func(s *Settings) *string { return &s.OAuth.Resource })},
+		{Name: "oauth-param", Arg: "NAME=VALUE", Help: "add this to the request for a login",
+			field: many(oauthParam, func(s *Settings) *[]string { return &s.OAuth.Params })},
+
 		{Name: "log-export", Arg: "journald|syslog", Help: "send the audit log there too",
 			field: many(parseExport, func(s *Settings) *[]Export { return &s.LogExport })},
 	}

@@ -14,7 +14,7 @@ import (
 // Release lets a server's claims on tool names lapse now, and keeps its pins.
 func (s *Store) Release(name string) error { return s.ledger.Release(name) }
 
-// Forget drops a server's pins, names and all that waits, so that its next
+// Forget drops a server's pins, names, login and all that waits, so that its next
 // start is a first use. With data it deletes its private HOME too. It returns
 // what it has left in place, which the next program under the name will get.
 func (s *Store) Forget(name string, data bool) (kept []string, err error) {
@@ -28,11 +28,14 @@ func (s *Store) Forget(name string, data bool) (kept []string, err error) {
 			return nil, err
 		}
 	}
+	if live := s.launches.Running(name); data && len(live) > 0 {
+		return nil, fmt.Errorf("%s is running as process %d: stop it in its host before deleting its HOME", name, live[0].PID)
+	}
+	if err := s.loginOf(name).Forget(); err != nil {
+		return nil, fmt.Errorf("deleting its login: %w", err)
+	}
 	forgotten := audit.Record{Event: audit.Forgotten}
 	if data {
-		if live := s.launches.Running(name); len(live) > 0 {
-			return nil, fmt.Errorf("%s is running as process %d: stop it in its host before deleting its HOME", name, live[0].PID)
-		}
 		for _, home := range append(homes, s.outputsDir(name)) {
 			if err := trees.Remove(home); err != nil {
 				return nil, err

@@ -40,8 +40,12 @@ func (l *launch) connectTo(e *remote.Endpoint) error {
 	if err != nil {
 		return err
 	}
-	l.hangUp = base.CloseIdleConnections
-	l.remote = &remote.Options{Endpoint: e, Transport: remote.Once(base), Name: l.name, Warn: func(text string) {
+	login := l.withLogin(e, base)
+	l.hangUp = func() {
+		login.Close()
+		base.CloseIdleConnections()
+	}
+	l.remote = &remote.Options{Endpoint: e, Transport: login, Tokens: login.Tokens, Name: l.name, Warn: func(text string) {
 		l.journal.tell(audit.Record{Event: string(interpose.Dropped), Reason: "invalid_header_mark", Method: "tools/list", Message: text})
 	}}
 	return nil

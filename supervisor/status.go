@@ -23,6 +23,7 @@ type Status struct {
 	Name     string   `json:"name"`
 	Program  string   `json:"program"`
 	Package  *Package `json:"package,omitempty"` // of its last start
+	Login    *Login   `json:"login,omitempty"`
 	Enrolled bool     `json:"enrolled"`
 	Running  bool     `json:"running"`
 	// State is stopped or, while a supervisor is Running, running, sleeping or failed.
@@ -134,6 +135,10 @@ func (s *Store) status(n next) Status {
 	}
 	if n.unread != nil {
 		st.Problems = append(st.Problems, n.unread.Error())
+	}
+	var unread error
+	if st.Login, unread = s.shownLogin(name, last.Program); unread != nil {
+		st.Problems = append(st.Problems, unread.Error())
 	}
 	if st.Enrolled = !entry.Enrolled.IsZero(); st.Enrolled {
 		st.Program = entry.Program

@@ -32,6 +32,8 @@ func commands() []command {
 		revokeCommand,
 		restartCommand,
 		updateCommand,
+		loginCommand,
+		logoutCommand,
 		secretCommand,
 		forgetCommand,
 		uninstallCommand,

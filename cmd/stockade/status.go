@@ -110,6 +110,7 @@ func showServer(t *terminal, st supervisor.Status) {
 		showSandbox(t, *st.Sandbox)
 	}
 	showSecrets(t, st.Secrets)
+	showLogin(t, st.Name, st.Login)
 	var pinned []string
 	for _, kind := range []interpose.Kind{interpose.KindTool, interpose.KindPrompt, interpose.KindTemplate} {
 		if st.Pinned[kind] > 0 {

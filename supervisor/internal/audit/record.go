@@ -96,6 +96,8 @@ const (
 	Fetched     = "fetched" // a server was locked to a package
 	Updated     = "updated"
 	Forgotten   = "forgotten"
+	Login       = "login"
+	Logout      = "logout"
 	Repaired    = "repaired"
 	WouldRefuse = "would_refuse" // by a floor in audit mode
 	WouldChange = "would_change"

@@ -173,7 +173,7 @@ func (m *marks) add(mark, kind any, path []string, reachable bool) error {
 		return errors.New("is not a header's name")
 	case m.names[strings.ToLower(name)]:
 		return errors.New("is used twice")
-	case kind == "null" || slices.Contains(kinds, "object") || slices.Contains(kinds, "array"):
+	case kind == "null" || slices.Contains(kinds, "number") || slices.Contains(kinds, "object") || slices.Contains(kinds, "array"):
 		return errors.New("is not on a string, integer or boolean")
 	}
 	m.names[strings.ToLower(name)] = true

@@ -23,13 +23,15 @@ type Authority struct {
 	Calls     int    `json:"calls"` // in the log
 	// Inbound is set if the principal comes to serve with an access token.
 	Inbound *Access `json:"inbound,omitempty"`
+	// Outbound is the login with which stockade calls a remote server.
+	Outbound *Access `json:"outbound,omitempty"`
 }
 
 // Access is the OAuth of one direction.
 type Access struct {
 	Issuer   string   `json:"issuer"`
 	Audience string   `json:"audience"`
-	Scopes   []string `json:"scopes"`                   // that a call needs
+	Scopes   []string `json:"scopes"`                   // that a call needs or, outbound, that the login has
 	Missing  []string `json:"missing_scopes,omitempty"` // those that none of the principal's tokens has had
 }
 
@@ -40,6 +42,14 @@ func (h *history) inbound(principal string, r Route) *Access {
 	}
 	names := []string{r.tool, r.Public, r.Qualified}
 	return &Access{a.Issuer, a.Audience, append([]string{}, a.Needs.For(names...)...), a.Needs.Missing(a.Held, names...)}
+}
+
+func (s *server) outbound() *Access {
+	l := s.known.Login
+	if l == nil || l.Ended {
+		return nil
+	}
+	return &Access{l.Issuer, l.Audience, l.Scopes, l.Missing}
 }
 
 func (a *Access) scopes() Text {
@@ -68,7 +78,7 @@ func (b *builder) authorization() {
 				if r.callable() {
 					a.Rows = append(a.Rows, Authority{
 						Principal: principal, Issuer: b.issuer(principal), Server: s.Name, Tool: r.Qualified, Arguments: s.constraints(r), Grants: s.grants(),
-						Calls: h.principals[principal][r.Qualified], Inbound: h.inbound(principal, r),
+						Calls: h.principals[principal][r.Qualified], Inbound: h.inbound(principal, r), Outbound: s.outbound(),
 					})
 				}
 			}

@@ -136,6 +136,13 @@ func (r *Report) matrix(p *page) {
 			n = len(rest)
 		}
 		p.para("**%s to %s.** Issuer: %s. Grants: %s.", first.Principal, first.Server, first.Issuer, first.Grants)
+		if out := first.Outbound; out != nil {
+			audience := Text("not named")
+			if out.Audience != "" {
+				audience = code(out.Audience)
+			}
+			p.para("Outbound login. Issuer: %s. Audience: %s. Scopes: %s.", out.Issuer, audience, out.scopes())
+		}
 		var rows, scopes [][]Text
 		for _, a := range rest[:n] {
 			rows = append(rows, []Text{code(a.Tool), a.Arguments, say("%d", a.Calls)})
