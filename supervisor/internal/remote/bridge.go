@@ -16,8 +16,7 @@ const probeTimeout = 5 * time.Second
 // A Bridge is what the arguments of mcp-remote ask for.
 type Bridge struct {
 	Line
-	Transport string // the value of its --transport
-	LogsIn    bool   // some flags are about its own login
+	LogsIn bool // some flags are about its own login
 }
 
 // The flags of mcp-remote that we can do without. Those that are not here, such
@@ -64,15 +63,6 @@ func ParseBridge(args []string) (b Bridge, understood bool) {
 	}
 	b.URL = words[0]
 	return b, len(words) == 1 || len(words) == 2 && strings.Trim(words[1], "0123456789") == "" // a port for its login
-}
-
-// Endpoint is as for its [Line].
-func (b Bridge) Endpoint(lookup func(name string) (string, bool)) (*Endpoint, error) {
-	e, err := b.Line.Endpoint(lookup)
-	if err == nil {
-		e.OnlySSE, e.OnlyHTTP = b.Transport == "sse-only", b.Transport == "http-only"
-	}
-	return e, err
 }
 
 // Admits reports whether a server can be reached and asks for no login. It

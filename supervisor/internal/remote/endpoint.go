@@ -37,7 +37,7 @@ type Endpoint struct {
 
 // Endpoint fills in each ${NAME}, and checks the result. No error quotes a value.
 func (l Line) Endpoint(lookup func(name string) (string, bool)) (*Endpoint, error) {
-	e := &Endpoint{Header: http.Header{}}
+	e := &Endpoint{Header: http.Header{}, OnlySSE: l.Transport == "sse-only", OnlyHTTP: l.Transport == "http-only"}
 	var values []string
 	fill := func(text, where string) (string, error) {
 		return expand(text, func(name string) (string, error) {

@@ -44,6 +44,11 @@ func LoginRequired(name string) *Failure {
 	return &Failure{interpose.ReasonLogin, "needs a login. Ask the user to run `stockade login " + name + "` in a terminal, and then try again."}
 }
 
+// Unreachable is the failure of a request that was not sent, for a cause.
+func Unreachable(cause string) *Failure {
+	return &Failure{unreachable, "could not be reached: " + cause + "."}
+}
+
 var (
 	errExpired  = &Failure{interpose.ReasonExpired, "has forgotten its session. The next request opens a new one."}
 	errCut      = &Failure{cut, "closed the connection before it had answered." + unknownEffect}
@@ -56,7 +61,7 @@ func failureOf(err error) *Failure {
 		return f
 	}
 	if cause := causeOf(err); cause != "" {
-		return &Failure{unreachable, "could not be reached: " + cause + "."}
+		return Unreachable(cause)
 	}
 	return errCut
 }

@@ -11,6 +11,8 @@ import (
 type Line struct {
 	URL     string
 	Headers []string // each "Name: value"
+	// Transport is mcp-remote's --transport, in a line that comes from there.
+	Transport string
 }
 
 // Command returns the words that stand for the line where a local server has its command.

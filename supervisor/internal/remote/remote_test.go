@@ -46,7 +46,7 @@ func TestAnEndpointHasOneSpellingWithNoSecret(t *testing.T) {
 
 func TestABadHeaderIsRefusedUnquoted(t *testing.T) {
 	for _, header := range []string{"SECRET", "a b: SECRET", "A: SECRET${LINES}", "Host: SECRET", "mcp-param-a: SECRET", "A: ${SECRET SECRET}"} {
-		if _, err := (Line{"https://example.com", []string{header}}).Endpoint(variables); err == nil || strings.Contains(err.Error(), "SECRET") {
+		if _, err := (Line{URL: "https://example.com", Headers: []string{header}}).Endpoint(variables); err == nil || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%q: %v", header, err)
 		}
 	}
@@ -58,7 +58,7 @@ func TestAMaskedLineKeepsOnlyTheNamesOfVariables(t *testing.T) {
 		{"https://me:pw@a.b/a1b2c3d4e5f6a7b8?k=v&w#x", "A: x${KEY}", "https://***@a.b/***?k=***&***", "A: ***"},
 		{"https://me:p/w@a.b/mcp", "secret", "https://***@a.b/mcp", "***"},
 	} {
-		if got := (Line{c[0], c[1:2]}).Masked(); got.URL != c[2] || got.Headers[0] != c[3] {
+		if got := (Line{URL: c[0], Headers: c[1:2]}).Masked(); got.URL != c[2] || got.Headers[0] != c[3] {
 			t.Errorf("%q: %q", c[:2], got)
 		}
 	}
