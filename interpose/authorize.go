@@ -19,6 +19,7 @@ type call struct {
 	resource  string // that it works on, if the server has resources
 
 	judged     Taint // under which the policy was last asked; unlike the zero value, it has no nil lists
+	judgedBy   int   // the policy's epoch
 	policyAsks string
 	counted    bool // in the ledger, for the policy's rate limits
 	approved   Need // by a person
@@ -47,7 +48,7 @@ func authorize(c *msgContext, r *request) (err error) {
 // refusal, or neither. It does not wait once it has the ledger's latest state.
 func nextStep(c *msgContext, r *request) (step func() error, _ error) {
 	call := &r.call
-	if call.target != nil || r.usesContent && c.Policy != nil || consequential(c, r) || subject(c, r) != nil {
+	if call.target != nil || r.usesContent && c.policy != nil || consequential(c, r) || subject(c, r) != nil {
 		if err := refresh(c); err != nil {
 			return nil, err
 		}
@@ -66,7 +67,7 @@ func nextStep(c *msgContext, r *request) (step func() error, _ error) {
 	switch {
 	case out.Refusal != nil:
 		return nil, out.Refusal
-	case r.usesContent && c.Policy != nil && !reflect.DeepEqual(call.judged, c.state.Taint(now)):
+	case r.usesContent && c.policy != nil && (call.judgedBy != c.policyEpoch || !reflect.DeepEqual(call.judged, c.state.Taint(now))):
 		return func() error { return applyPolicy(c, r) }, nil
 	case r.round.prompted != nil:
 		return func() error { return applyRoundAnswer(c, r) }, nil

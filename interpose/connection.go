@@ -103,12 +103,10 @@ func (conn *connection) awaitEnd(s *session, server Server) {
 func (conn *connection) failRequests(c *msgContext) {
 	final := conn == c.current
 	for _, r := range c.open.all() {
-		why := *conn.dead
-		if !final && r.atServer() && !r.describes {
-			why.Message += " It is unknown whether this request took effect. It was not sent again."
-		}
-		if final || r.conn == conn && r.listen == nil {
-			refuse(c, r, &why)
+		if final {
+			refuse(c, r, conn.dead)
+		} else if r.conn == conn && r.listen == nil {
+			refuse(c, r, unsure(r, conn.dead))
 		}
 	}
 	for _, q := range c.asked {
@@ -122,6 +120,14 @@ func (conn *connection) failRequests(c *msgContext) {
 		default:
 		}
 	}
+}
+
+// unsure adds to the refusal of a request that the server may have acted on.
+func unsure(r *request, why *wire.Refusal) *wire.Refusal {
+	if why = new(*why); r.atServer() && !r.describes {
+		why.Message += " It is unknown whether this request took effect. It was not sent again."
+	}
+	return why
 }
 
 // hostID is the id under which the host sees a request of the server's.

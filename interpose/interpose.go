@@ -89,6 +89,9 @@ type Options struct {
 	Reload func(context.Context) (*Options, error)
 	// Restarts delivers a person's orders to restart, each with room for its outcome.
 	Restarts <-chan chan<- error
+	// Watch, if set, runs for as long as these options are in force, and passes on
+	// each change of the rules. A ruling holds once obey returns.
+	Watch func(ctx context.Context, obey func(Ruling))
 	// Snapshot, if set, answers handshakes and lists while no server runs. It needs Restart.
 	Snapshot Snapshot
 	// Visible returns the parts of a host folder that the server can see: the

@@ -68,7 +68,7 @@ func serverNotification(c *msgContext, m *wire.Message) {
 		return // no host is listening yet
 	}
 	err := cmp.Or(checkBatch(c), c.link.checkMethod(m.Method, serverNotifications[m.Method], cmp.Or(c.link.era, legacy)))
-	if err == nil && shown != nil && c.Policy != nil { // which may keep a change from the host
+	if err == nil && shown != nil && c.policy != nil { // which may keep a change from the host
 		_, err = judge(c, policyInput(c, m.Method, m.Body.Value(), nil))
 	}
 	if err == nil {

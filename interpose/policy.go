@@ -96,12 +96,18 @@ func policyInput(c *msgContext, method string, params raw.Value, tool *catalog.E
 
 // judge returns the policy's decision, with its refusal if it denies.
 func judge(c *msgContext, in PolicyInput) (d Decision, err error) {
-	c.unlocked(func() {
-		// OPA makes a tree of its input, at hundreds of bytes a value, outside the server's cgroup.
-		if err = schema.ErrTooMany; !schema.TooMany(raw.Value(in.Params)) {
-			d, err = c.Policy.Judge(c.ctx, in)
+	for epoch := -1; epoch != c.policyEpoch; { // it can be replaced while it thinks
+		policy := c.policy
+		if epoch = c.policyEpoch; policy == nil {
+			return Decision{}, nil
 		}
-	})
+		c.unlocked(func() {
+			// OPA makes a tree of its input, at hundreds of bytes a value, outside the server's cgroup.
+			if err = schema.ErrTooMany; !schema.TooMany(raw.Value(in.Params)) {
+				d, err = policy.Judge(c.ctx, in)
+			}
+		})
+	}
 	if err != nil {
 		// The cause can quote the input, so it goes to the log and not to the model.
 		c.log.note(Refused, "policy_error", in.Method, err.Error())
@@ -117,7 +123,7 @@ func judge(c *msgContext, in PolicyInput) (d Decision, err error) {
 func applyPolicy(c *msgContext, r *request) (err error) {
 	call := &r.call
 	in := policyInput(c, r.Method, r.Body.Value(), call.target)
-	if r.Method == "tools/call" && c.Policy.Counts() {
+	if r.Method == "tools/call" && c.policy.Counts() {
 		// A call is added before it is judged, so that calls which race cannot all slip
 		// under a limit. It counts once: in its first round, if it is then sent.
 		add := 0
@@ -131,6 +137,7 @@ func applyPolicy(c *msgContext, r *request) (err error) {
 	}
 	d, err := judge(c, in)
 	call.judged, call.policyAsks, call.labels = in.Taint, sentences(d.Ask), append(call.labels, d.Labels...)
+	call.judgedBy = c.policyEpoch
 	slices.Sort(call.labels)
 	call.labels = slices.Compact(call.labels)
 	return err
@@ -145,7 +152,7 @@ func uncount(c *msgContext, r *request) {
 // judgeListed asks the policy about each tool of a list.
 func judgeListed(c *msgContext, entries []*catalog.Entry) error {
 	for _, e := range entries {
-		if c.Policy == nil || e.Kind != KindTool || e.Policy != nil {
+		if c.policy == nil || e.Kind != KindTool || e.Policy != nil {
 			continue
 		}
 		in := policyInput(c, "tools/list", e.Source, e)
@@ -162,7 +169,7 @@ func judgeListed(c *msgContext, entries []*catalog.Entry) error {
 // judgeInput lets the policy refuse what the server asks. An elicitation goes
 // to a person anyway; for the others, asking one is refusing.
 func judgeInput(c *msgContext, in *inputRequest) error {
-	if c.Policy == nil {
+	if c.policy == nil {
 		return nil
 	}
 	if err := refresh(c); err != nil {

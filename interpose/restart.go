@@ -42,12 +42,7 @@ func restart(c *msgContext) error {
 	if err != nil {
 		return err
 	}
-	for began := time.Now(); !c.open.idle() && time.Since(began) < restartGrace && c.ctx.Err() == nil; {
-		if !slices.ContainsFunc(c.open.all(), func(r *request) bool { return r.conn != nil && r.listen == nil }) {
-			break // the others wait behind us
-		}
-		c.wait(func() { time.Sleep(tick / 10) })
-	}
+	awaitCalls(c, restartGrace)
 	return c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
 		if c.session.Options != before { // it has woken meanwhile, and only the latest reload holds
 			if next, err = reload(c); err != nil {
@@ -57,14 +52,29 @@ func restart(c *msgContext) error {
 		wasAsleep := c.current.asleep
 		retire(c, c.current, errRestarted)
 		adopt(c, next)
-		for _, shown := range c.shown { // the settings may have changed what it gets
-			shown.changed = shown.fingerprint != 0
-		}
+		listsChanged(c)
 		if wasAsleep && c.Snapshot != nil {
 			return nil
 		}
 		return reconnect(ctx, c)
 	})
+}
+
+// awaitCalls gives the requests in flight some time to finish.
+func awaitCalls(c *msgContext, grace time.Duration) {
+	for began := time.Now(); !c.open.idle() && time.Since(began) < grace && c.ctx.Err() == nil; {
+		if !slices.ContainsFunc(c.open.all(), func(r *request) bool { return r.conn != nil && r.listen == nil }) {
+			break // the others wait behind us
+		}
+		c.wait(func() { time.Sleep(tick / 10) })
+	}
+}
+
+// listsChanged has the host told to list again: new settings may change what it gets.
+func listsChanged(c *msgContext) {
+	for _, shown := range c.shown {
+		shown.changed = shown.fingerprint != 0
+	}
 }
 
 func reload(c *msgContext) (*Options, error) {
@@ -86,7 +96,12 @@ func adopt(c *msgContext, next *Options) {
 		c.session.Options, c.Options, c.log.write = next, next, next.Log
 		c.link.settings, c.state.Settings, c.state.Trust = &next.Settings, &next.Settings, nil
 		c.current.catalog = c.current.catalog.Successor(next.Settings.Prefix)
+		if c.recalled {
+			listsChanged(c)
+		}
+		c.recalled, c.policy, c.policyEpoch = false, next.Policy, c.policyEpoch+1
 		renewTrust(c.session)
+		followRulings(c.session)
 		return nil
 	})
 }

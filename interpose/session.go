@@ -40,10 +40,16 @@ type session struct {
 	shutdown shutdown
 	limits   limits
 	log      logger
+
+	// These are Options.Watch's to change.
+	unwatch     context.CancelFunc
+	recalled    bool   // no server may run under the options
+	policy      Policy // in place of Options.Policy
+	policyEpoch int
 }
 
 func newSession(o *Options) *session {
-	return &session{Options: o, over: make(chan struct{}, 1), link: link{settings: &o.Settings, fromSnapshot: map[string]*request{}}, state: decide.State{Settings: &o.Settings, Principal: o.Principal},
+	return &session{Options: o, policy: o.Policy, over: make(chan struct{}, 1), link: link{settings: &o.Settings, fromSnapshot: map[string]*request{}}, state: decide.State{Settings: &o.Settings, Principal: o.Principal},
 		open:  openRequests{map[wire.Key]*request{}, map[wire.Key]*request{}, map[*request]bool{}},
 		asked: map[wire.Key]*question{}, batches: map[*batch]bool{}, shown: map[Kind]*shownList{KindTool: {}, KindPrompt: {}, KindTemplate: {}},
 		shutdown: shutdown{requestFinished: make(chan struct{}, 1)}, limits: newLimits(), log: newLogger(o)}
@@ -67,6 +73,7 @@ func (s *session) run(ctx context.Context, host io.ReadWriter, first Server, aga
 	s.fromHost = startReader(s, nil, host, wire.Host, fromHost)
 	hungUp := s.HungUp
 	go s.obeyRestarts(s.Restarts)
+	followRulings(s)
 	s.mu.Unlock()
 	go s.watch()
 

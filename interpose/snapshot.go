@@ -36,7 +36,7 @@ func snapshotKey(c *msgContext, r *request, method string) string {
 
 // fromSnapshot returns the stored answer to a request, or nil. No first use is made from one.
 func fromSnapshot(c *msgContext, r *request) (answer *wire.Message) {
-	if c.Snapshot == nil || !r.describes || !c.current.asleep || r.Body.Get("cursor").Given() || refresh(c) != nil || !c.state.Enrolled {
+	if c.Snapshot == nil || c.recalled || !r.describes || !c.current.asleep || r.Body.Get("cursor").Given() || refresh(c) != nil || !c.state.Enrolled {
 		return nil
 	}
 	key := snapshotKey(c, r, r.Method)

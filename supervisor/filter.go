@@ -17,8 +17,8 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 		Settings:  l.spec.Settings,
 		Principal: l.store.principal,
 		Ledger:    loggedLedger{l.ledger, l},
-		Policy:    l.policy,
-		Trust:     l.followTrust(ctx, &tasks),
+		Policy:    l.policy.orNil(),
+		Trust:     l.followTrust(),
 		Log:       l.journal.verdict,
 		Blocked: func(since time.Time) []string {
 			if s := current(); s != nil {
@@ -47,6 +47,7 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 				select {
 				case <-life.Done():
 				case <-ctx.Done():
+				case <-l.course.halted.Done():
 				}
 				other.kill()
 				other.end()
@@ -57,5 +58,8 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 	return opts, func() {
 		cancel()
 		tasks.Wait()
+		l.course.judging.Lock()
+		defer l.course.judging.Unlock()
+		l.course.closed = true
 	}
 }

@@ -33,12 +33,15 @@ const (
 type journal struct {
 	store  *Store
 	server string
-	writer *audit.Writer
 	scrub  func(string) string
 	// reported is set where the caller itself shows the sandbox, the verdicts on
 	// tools, and how the server ended.
 	reported   bool
 	unanswered atomic.Bool // the server ended with a request open
+
+	writing sync.RWMutex
+	writer  *audit.Writer
+	exports []profiles.Export
 
 	mu         sync.Mutex
 	share      *rate.Limiter
@@ -47,22 +50,37 @@ type journal struct {
 }
 
 func (s *Store) journal(server string, settings profiles.Settings, secrets func() []string) *journal {
+	// Made at first use, when the server is booting already.
+	replacer := sync.OnceValue(func() *strings.Replacer { return scrubber(secrets()) })
+	scrub := func(text string) string { return replacer().Replace(text) }
+	return &journal{
+		store: s, server: server, writer: s.logWriter(settings.LogExport), exports: settings.LogExport, scrub: scrub,
+		share: rate.NewLimiter(rate.Every(floodEvery), floodBurst), reserves: map[[2]string]*rate.Limiter{},
+	}
+}
+
+func (s *Store) logWriter(to []profiles.Export) *audit.Writer {
 	var exports []*audit.Export
-	for _, e := range settings.LogExport {
+	for _, e := range to {
 		if e.Service == profiles.Journald {
 			exports = append(exports, audit.Journald(e.Socket))
 		} else {
 			exports = append(exports, audit.Syslog(e.Socket))
 		}
 	}
-	warn := func(err error) { s.stderr.Say(err.Error()) }
-	// Made at first use, when the server is booting already.
-	replacer := sync.OnceValue(func() *strings.Replacer { return scrubber(secrets()) })
-	scrub := func(text string) string { return replacer().Replace(text) }
-	return &journal{
-		store: s, server: server, writer: s.audit.Writer(warn, exports...), scrub: scrub,
-		share: rate.NewLimiter(rate.Every(floodEvery), floodBurst), reserves: map[[2]string]*rate.Limiter{},
+	return s.audit.Writer(func(err error) { s.stderr.Say(err.Error()) }, exports...)
+}
+
+// exportTo changes where later records go. It must not run beside close.
+func (j *journal) exportTo(to []profiles.Export) {
+	if slices.Equal(to, j.exports) {
+		return
 	}
+	j.writing.Lock()
+	old := j.writer
+	j.writer, j.exports = j.store.logWriter(to), to
+	j.writing.Unlock()
+	_ = old.Close() // it has warned
 }
 
 // scrubber masks each secret, also as a quoted string spells it.
@@ -80,6 +98,8 @@ func scrubber(secrets []string) *strings.Replacer {
 func (j *journal) add(r audit.Record) audit.Record {
 	r.Server, r.Principal = j.server, cmp.Or(r.Principal, j.store.principal)
 	r.Clean(j.scrub)
+	j.writing.RLock()
+	defer j.writing.RUnlock()
 	j.writer.Add(r)
 	return r
 }

@@ -42,14 +42,15 @@ type launch struct {
 	programChanged bool // another program is enrolled under the name
 	spec           spec.Spec
 	plan           sandbox.Plan // the spec's, which reports to watch
-	policy         interpose.Policy
+	policy         rego
+	course         *course
 
 	remote *remote.Options       // set in place of a plan, for a server that runs elsewhere
 	health func(*remote.Failure) // as in remote.Options
 	hangUp func()                // closes its idle connections
 
-	signatures signatures
-	audited    sync.Map // the descriptors that a floor in audit mode has logged
+	signatures *signatures // nil until they are read
+	audited    sync.Map    // the descriptors that a floor in audit mode has logged
 
 	ledger    *ledger.Server
 	journal   *journal
@@ -60,7 +61,7 @@ type launch struct {
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
 func (s *Store) newLaunch(opts Options, hosted bool) *launch {
-	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC(), hangUp: func() {}}
+	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC(), hangUp: func() {}, course: newCourse()}
 }
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.
@@ -119,12 +120,16 @@ func (l *launch) identify(arrive bool) (err error) {
 }
 
 func (l *launch) resolve() (err error) {
+	l.spec, err = spec.Resolve(l.inputs, l.facts())
+	return err
+}
+
+func (l *launch) facts() spec.Facts {
 	facts := spec.Facts{Dir: l.Dir, Changed: l.programChanged, Profile: l.spec.Profile, Target: l.target}
 	if l.target != nil {
 		facts.Program, facts.Run = l.target.Facts, l.target.RunSettings()
 	}
-	l.spec, err = spec.Resolve(l.inputs, facts)
-	return err
+	return facts
 }
 
 // admit resolves again, now that the program's files are there, and has the

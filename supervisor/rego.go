@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,24 +48,45 @@ func installedFloorRego() (*policy.Policy, error) {
 
 // loadPolicy compiles the installed Rego, if there is any.
 func (l *launch) loadPolicy() (err error) {
-	r := rego{launch: l}
-	if r.theirs, err = installedFloorRego(); err != nil {
+	if err := l.loadFloorRego(); err != nil {
 		return err
 	}
 	source, err := l.store.userRego()
 	if err != nil {
 		return err
 	}
-	if r.mine, err = policy.Compile(source); r.theirs != nil || r.mine != nil {
-		l.policy = r
-	}
+	l.policy.mine, err = policy.Compile(source)
 	return err
+}
+
+func (l *launch) loadFloorRego() (err error) {
+	r := &l.policy
+	if r.source, err = adminRego(); err != nil {
+		return err
+	}
+	r.launch = l
+	r.theirs, err = policy.Compile(r.source)
+	return floor.Invalid(err)
 }
 
 // rego asks the administrator's rules and then the user's. Either may be nil.
 type rego struct {
 	theirs, mine *policy.Policy
+	source       policy.Source // of theirs
 	launch       *launch
+}
+
+func (r rego) orNil() interpose.Policy {
+	if r.theirs == nil && r.mine == nil {
+		return nil
+	}
+	return r
+}
+
+// same reports whether the administrator's part decides, and words that, as it did before.
+func (r rego) same(before rego) bool {
+	a, b := r.launch.spec.Floor, before.launch.spec.Floor
+	return maps.Equal(r.source, before.source) && (r.theirs == nil || a.Audit == b.Audit && a.Help == b.Help)
 }
 
 // Counts implements [interpose.Policy].

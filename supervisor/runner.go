@@ -34,6 +34,9 @@ type runner struct {
 	opts    Options
 	hidden  []string
 	passing bool // the cause of the last failure to open can pass by itself
+	// forbidden is that failure, if it was the floor's word under the rules of this stamp.
+	forbidden   *interpose.StartError
+	forbiddenAt stamp
 
 	current atomic.Pointer[server] // nil while none runs
 	session context.Context
@@ -61,6 +64,9 @@ func sleeps(s profiles.Settings) bool    { return s.Start == profiles.StartLazy 
 
 // open makes the first launch and, unless it is lazy, starts its server.
 func (r *runner) open(ctx context.Context) *interpose.StartError {
+	if r.forbidden != nil && r.forbiddenAt == r.store.stamp() {
+		return r.forbidden
+	}
 	l, err := r.prepare(ctx)
 	if err == nil && l.spec.Settings.Start != profiles.StartLazy {
 		r.ready, err = l.start(ctx, l.plan)
@@ -68,8 +74,12 @@ func (r *runner) open(ctx context.Context) *interpose.StartError {
 	if err != nil {
 		defer l.close()
 		_, unfetched := errors.AsType[*fetch.Error](err)
-		r.passing = unfetched || errors.Is(err, ledger.ErrLocked)
-		return r.failed(ctx, l, err)
+		r.passing = unfetched || errors.Is(err, ledger.ErrLocked) || Forbidden(err)
+		why := r.failed(ctx, l, err)
+		if r.forbidden = nil; Forbidden(err) {
+			r.forbidden, r.forbiddenAt = why, l.course.stamp
+		}
+		return why
 	}
 	r.launch, r.opened, r.unlist = l, time.Now(), func() {}
 	r.current.Store(new(r.ready))
@@ -85,9 +95,11 @@ func (r *runner) running() server {
 }
 
 func (r *runner) prepare(ctx context.Context) (*launch, error) {
-	l := r.store.newLaunch(r.opts, true)
-	l.hidden, l.health = r.hidden, r.showHealth
-	return l, l.prepare(ctx)
+	return r.store.prepareSettled(ctx, func() *launch {
+		l := r.store.newLaunch(r.opts, true)
+		l.hidden, l.health = r.hidden, r.showHealth
+		return l
+	})
 }
 
 func (r *runner) failed(ctx context.Context, l *launch, err error) *interpose.StartError {
@@ -146,6 +158,7 @@ func (r *runner) options() *interpose.Options {
 	if opts.Restart, opts.Reload = comesBack(opts.Settings) || opts.Remote, r.reload; sleeps(opts.Settings) {
 		opts.Snapshot = l.snapshot()
 	}
+	opts.Watch = l.watchRules
 	var once sync.Once
 	opts.Log = func(e interpose.Event) {
 		// What signatures withhold waits for no review, so status shows it as a problem.
@@ -173,7 +186,8 @@ func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 	last, ordered := r.launch, r.ordered
 	fresh, hopeless := time.Since(r.opened) < time.Second, r.failures >= maxFailures
 	r.mu.Unlock()
-	if fresh || hopeless {
+	recalled := last.course.recalled.Load()
+	if !recalled && (fresh || hopeless) {
 		return nil, nil
 	}
 	l, err := r.prepare(ctx)
@@ -185,7 +199,7 @@ func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 	if err = cmp.Or(err, r.session.Err()); err != nil {
 		defer l.close()
 		why := r.failed(ctx, l, err)
-		if r.life.State != launches.Running {
+		if r.life.State != launches.Running || recalled {
 			r.show(launches.Failed, "it did not start: "+err.Error())
 		}
 		return nil, why
@@ -193,7 +207,12 @@ func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 	if r.running() == nil {
 		r.closeLaunches(1)
 	}
-	r.launch = l
+	if r.launch = l; recalled {
+		r.failures, r.problem = 0, ""
+		if r.life.State == launches.Failed {
+			r.show(launches.Sleeping, "")
+		}
+	}
 	return r.options(), nil
 }
 
@@ -249,6 +268,7 @@ func (r *runner) awaitEnd() {
 func (r *runner) seeToEnd(l *launch, srv server, ended chan struct{}) {
 	defer close(ended)
 	began := time.Now()
+	defer l.endAtHalt(srv)()
 	select {
 	case <-srv.drained():
 	case <-r.session.Done():
@@ -271,7 +291,7 @@ func (r *runner) seeToEnd(l *launch, srv server, ended chan struct{}) {
 			r.failures-1, exit.how, l.likelyCure(), l.name))
 	case problem != "" && (!comesBack(l.spec.Settings) || r.session.Err() != nil):
 		r.show(launches.Failed, problem)
-	case r.session.Err() == nil:
+	case r.session.Err() == nil && r.life.State != launches.Failed:
 		r.show(launches.Sleeping, r.problem)
 	}
 }

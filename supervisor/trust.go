@@ -1,11 +1,8 @@
 package supervisor
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"stockade/interpose"
@@ -16,38 +13,39 @@ import (
 	"stockade/supervisor/internal/floor"
 )
 
-// trustPoll is how soon a running server hears of a revocation or an expiry.
-const trustPoll = time.Second
-
 var adminRoot = attest.Root{Dir: admin.Dir, Vet: admin.Check}
 
 // signatures are the keys and manifests on this machine.
 type signatures struct {
 	theirs, all attest.Store // the administrator's, and those with the user's
-	stamp       string
+	err         error
 }
 
-func (s *Store) roots() []attest.Root { return []attest.Root{adminRoot, {Dir: s.account.Config}} }
-
-func (s *Store) signatures() (found signatures, err error) {
-	found.stamp = attest.Stamp(s.roots()...) // first, so that a change during the reading is seen later
-	if found.theirs, err = attest.Load(adminRoot); err != nil {
-		return found, floor.Invalid(err)
+func (s *Store) signatures() *signatures {
+	theirs, err := attest.Load(adminRoot)
+	if err != nil {
+		return &signatures{err: floor.Invalid(err)}
 	}
 	mine, err := attest.Load(attest.Root{Dir: s.account.Config})
-	found.all = found.theirs.With(mine)
-	return found, err
+	return &signatures{theirs, theirs.With(mine), err}
 }
 
-// loadTrust finds out whether the administrator has signed the program, and
-// takes its digest if a manifest or the floor goes by that.
-func (l *launch) loadTrust() (err error) {
-	if l.signatures, err = l.store.signatures(); err != nil {
-		return err
+func (l *launch) loadTrust() error {
+	if l.signatures == nil {
+		l.signatures = l.store.signatures()
 	}
+	if l.signatures.err != nil {
+		return l.signatures.err
+	}
+	return l.measure()
+}
+
+// measure finds out whether the administrator has signed the program, and
+// takes its digest if a manifest or the floor goes by that.
+func (l *launch) measure() (err error) {
 	t := l.target
 	known := l.signatures.all.Knows(t.SignedName())
-	if known || l.spec.Floor.NeedsDigest(t.Facts) {
+	if known || l.inputs.Policy.NeedsDigest(t.Facts) {
 		err = t.Measure(l.store.packages())
 	}
 	t.Facts.Signed = known && l.signatures.theirs.About(t.SignedName(), t.Facts.Digest, time.Now()).Signed
@@ -65,7 +63,7 @@ type trust struct {
 
 // trustIn takes only the administrator's keys where the floor requires
 // signatures: a user could otherwise sign for themselves.
-func (l *launch) trustIn(found signatures, tree string) *trust {
+func (l *launch) trustIn(found *signatures, tree string) *trust {
 	scope, now := l.spec.Floor, time.Now()
 	t := &trust{Trust: found.all.About(l.target.SignedName(), tree, now), launch: l}
 	t.advice = strings.TrimSpace(fmt.Sprintf("Ask the user to run `stockade status %s` in a terminal. %s", l.name, scope.Help))
@@ -122,38 +120,26 @@ func (l *launch) noteManifests() []string {
 	return notes
 }
 
-// followTrust implements [interpose.Options.Trust], until ctx ends. Where no
-// signature can matter, it costs nothing.
-func (l *launch) followTrust(ctx context.Context, tasks *sync.WaitGroup) func() interpose.Trust {
-	if len(l.signatures.all.Keys) == 0 && l.spec.Settings.FirstUse != profiles.FirstUseSigned && !l.spec.Floor.Present {
+// currentTrust returns nil where no signature can matter.
+func (l *launch) currentTrust() *trust {
+	found := l.signatures
+	if len(found.all.Keys) == 0 && found.err == nil && l.course.trust.Load() == nil && l.spec.Settings.FirstUse != profiles.FirstUseSigned && !l.spec.Floor.Present {
 		return nil
 	}
-	var current atomic.Pointer[trust]
-	current.Store(l.trustIn(l.signatures, l.target.Facts.Digest))
-	tasks.Go(func() {
-		ticker := time.NewTicker(trustPoll)
-		defer ticker.Stop()
-		for stamp := l.signatures.stamp; ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			}
-			was := current.Load()
-			if was.broken == nil && !was.Lapsed(time.Now()) && stamp == attest.Stamp(l.store.roots()...) {
-				continue
-			}
-			found, err := l.store.signatures()
-			if stamp = found.stamp; err != nil && was.broken != nil {
-				continue
-			}
-			// The digest is that of the start: what runs is not what lies there now.
-			next := l.trustIn(found, l.target.Facts.Digest)
-			next.broken = err
-			current.Store(next)
+	t := l.trustIn(found, l.target.Facts.Digest)
+	t.broken = found.err
+	return t
+}
+
+// followTrust implements [interpose.Options.Trust], which [launch.watchRules] keeps current.
+func (l *launch) followTrust() func() interpose.Trust {
+	l.course.trust.Store(l.currentTrust())
+	return func() interpose.Trust {
+		if t := l.course.trust.Load(); t != nil {
+			return t
 		}
-	})
-	return func() interpose.Trust { return current.Load() }
+		return nil
+	}
 }
 
 // forSignature reports whether a reason to withhold is one that only a signer can remove.

@@ -79,9 +79,9 @@ func verifyManifest(ring attest.Keyring, m attest.Filed) Signature {
 // keyring is the keys in files or, with none, the installed ones. What is
 // revoked on this machine is revoked either way.
 func (s *Store) keyring(files []string) (attest.Store, error) {
-	found, err := s.signatures()
-	if err != nil || len(files) == 0 {
-		return found.all, err
+	found := s.signatures()
+	if found.err != nil || len(files) == 0 {
+		return found.all, found.err
 	}
 	found.all.Keys = slices.DeleteFunc(found.all.Keys, func(k attest.Key) bool { return !k.Revoked })
 	for _, file := range files {
@@ -99,9 +99,9 @@ const expiryWarning = 14 * 24 * time.Hour
 
 // checkSignatures is doctor's look at the keys and manifests.
 func (s *Store) checkSignatures() Check {
-	found, err := s.signatures()
-	if err != nil {
-		return Check{"signatures", Broken, err.Error(), "key_unreadable", "Correct or remove the file: no server starts until then."}
+	found := s.signatures()
+	if found.err != nil {
+		return Check{"signatures", Broken, found.err.Error(), "key_unreadable", "Correct or remove the file: no server starts until then."}
 	}
 	var faults, ending []string
 	signed := map[string]bool{} // by program

@@ -120,14 +120,22 @@ func (r rule) namesPath(path string) bool {
 	return r.path == "" || path != "" && files.Within(path, anchored(filepath.Clean(r.path)))
 }
 
-// Admit returns the breach that keeps a program from starting, if there is one.
-func (f Floor) Admit(p Program) []Breach {
+// Denial returns the breach of the first deny rule that may name a program, if there is one.
+func (f Floor) Denial(p Program) []Breach {
 	for _, r := range f.deny {
 		if r.mayMatch(p) {
 			b := f.Breach(r.name, "this program is denied")
 			b.Help = strings.TrimSpace(r.help + " " + f.Help)
 			return []Breach{b}
 		}
+	}
+	return nil
+}
+
+// Admit returns the breach that keeps a program from starting, if there is one.
+func (f Floor) Admit(p Program) []Breach {
+	if denied := f.Denial(p); denied != nil {
+		return denied
 	}
 	allowed := func(p Program) bool { return slices.ContainsFunc(f.allow, func(r rule) bool { return r.matches(p) }) }
 	if !f.allowListed || allowed(p) {

@@ -3,6 +3,7 @@ package streamable
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -154,7 +155,11 @@ func (p *principal) connect(legacy bool) (*link, *problem) {
 	}
 	pipe, err := p.server.Connect(caller)
 	if err != nil {
-		return nil, &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "start_failed", err.Error()}
+		reason := "start_failed"
+		if why, ok := errors.AsType[*interpose.StartError](err); ok && strings.HasPrefix(why.Reason, "floor_") {
+			reason = why.Reason
+		}
+		return nil, &problem{http.StatusServiceUnavailable, interpose.CodeRefused, reason, err.Error()}
 	}
 	p.server.running.Go(func() { l.run(pipe) })
 	return l, nil

@@ -306,7 +306,7 @@ func TestWithoutSelfApprovalOnlyTheAdministratorsManifestsCount(t *testing.T) {
 	r.user.WriteFile(myKeys+"copy.pub", team)
 	r.remove(myManifests + "mine.json")
 	admin.WriteFile("keys/revoked/team.pub", team)
-	host.awaitRefusal("echo", "signature_revoked")
+	host.awaitRefusal("echo", "floor_refused")
 	wantContains(t, r.wantNoStart("floor_refused"), "rule allow", "revoked key team")
 }
 

@@ -3,7 +3,9 @@ package harness
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -31,6 +33,19 @@ func (u *User) Administered() *Admin {
 	must(u.t, os.WriteFile(filepath.Join(etc, "passwd"), []byte(passwd), 0o644))
 	u.enter = []string{"/usr/bin/unshare", "--mount", "/bin/sh", "-c", mountFloor, "sh", etc, a.Dir, strconv.Itoa(u.UID)}
 	return a
+}
+
+// AdministeredLater is [User.Administered] on a machine that has no /etc/stockade
+// until arrive is called, for the command that a host runs.
+func (u *User) AdministeredLater() (a *Admin, arrive func(*Host)) {
+	u.t.Helper()
+	a = u.Administered()
+	mount, id := u.enter[2:], strconv.Itoa(u.UID)
+	u.enter = []string{"/usr/bin/unshare", "--mount", "setpriv", "--reuid", id, "--regid", id, "--clear-groups"}
+	return a, func(h *Host) {
+		u.t.Helper()
+		must(u.t, run(exec.Command("nsenter", slices.Concat([]string{"--mount", "--target", strconv.Itoa(h.Process.Pid)}, mount, []string{"true"})...)))
+	}
 }
 
 // WriteFile puts a file of root's in /etc/stockade, and returns its real path.
