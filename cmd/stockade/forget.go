@@ -10,7 +10,7 @@ var forgetCommand = command{
 	name:    "forget",
 	usage:   []string{"[flags] NAME"},
 	summary: "drop a server's pins and tool names",
-	about: "Drops a server's pins, its claims on tool names and all that waits for it. Its next start is a first use, " +
+	about: "Drops a server's pins, its login, its claims on tool names and all that waits for it. Its next start is a first use, " +
 		"and whatever program comes then gets its settings file and, without --data, its private HOME. " +
 		"A server that is running keeps its pins until then, and what is held stays held.",
 	example: "stockade forget files --data",
