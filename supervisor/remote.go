@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"context"
+	"net"
 	"time"
 
 	"stockade/interpose"
@@ -39,6 +41,14 @@ func (l *launch) connectTo(e *remote.Endpoint) error {
 	base, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List()))
 	if err != nil {
 		return err
+	}
+	dial := base.DialContext
+	base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return l.traffic.connected(e.Grant.String(), conn), nil // the address may be a proxy's
 	}
 	login := l.withLogin(e, base)
 	l.hangUp = func() {

@@ -87,3 +87,15 @@ func TestWrappingAndUnwrappingAreLogged(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLogHasARemoteServersTrafficToo(t *testing.T) {
+	t.Parallel()
+	u, s := harness.NewUser(t), newSite(t, true)
+	host := u.Start("run", "--url", s.URL+"/mcp").Open(modern, noCapabilities)
+	wantOK(t, host.Call("echo", `{"text":"`+strings.Repeat("a", 50_000)+`"}`))
+	host.Close()
+	wantEqual(t, fmt.Sprint(logged(u, "connected")[0].Get("subject")), strings.TrimPrefix(s.URL, "http://"))
+	if bytes := logged(u, "stop")[0].Get("bytes"); bytes.Get("sent").Int() < 50_000 || bytes.Get("received").Int() < 50_000 {
+		t.Errorf("bytes: %s", bytes)
+	}
+}
