@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -38,11 +37,19 @@ func (s *Store) secretReader() func(name string) (string, error) {
 	}
 }
 
-// secrets lists those of --secret, and then what else is taken for one by its name or shape.
+// secrets returns those of the launch's plan.
 func (l *launch) secrets() []Secret {
-	all, env := []Secret{}, spec.VariablesOf(l.plan.Env)
+	return l.describeSecrets(l.plan.Secrets, spec.VariablesOf(l.plan.Env), l.plan.Args)
+}
+
+// describeSecrets lists those of --secret, and then what else is taken for one by its name or shape.
+func (l *launch) describeSecrets(grants []profiles.SecretGrant, env spec.Variables, argv []string) []Secret {
+	all := []Secret{}
 	var kept []string
-	for _, grant := range l.plan.Secrets {
+	for _, grant := range grants {
+		if env[grant.Name] == "" {
+			continue
+		}
 		i := slices.IndexFunc(all, func(s Secret) bool { return s.Name == grant.Name })
 		if i < 0 {
 			i, all = len(all), append(all, Secret{Name: grant.Name})
@@ -55,9 +62,8 @@ func (l *launch) secrets() []Secret {
 		}
 	}
 	shows := func(texts ...string) bool {
-		return slices.ContainsFunc(profiles.SecretsIn(texts), func(found string) bool {
-			setting := len(found) < 6 || strings.Trim(found, "0123456789") == "" // as in MAX_TOKENS=4096
-			return !setting && !slices.ContainsFunc(kept, func(value string) bool { return strings.Contains(found, value) || strings.Contains(value, found) })
+		return slices.ContainsFunc(likelySecrets(texts), func(found string) bool {
+			return !slices.ContainsFunc(kept, func(value string) bool { return strings.Contains(found, value) || strings.Contains(value, found) })
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.spec.Granted)) {
@@ -65,10 +71,18 @@ func (l *launch) secrets() []Secret {
 			all = append(all, Secret{Name: name, Readable: true})
 		}
 	}
-	if len(l.plan.Args) > 0 && shows(l.plan.Args[1:]...) {
+	if len(argv) > 0 && shows(argv[1:]...) {
 		all = append(all, Secret{Name: InCommand, Readable: true})
 	}
 	return all
+}
+
+// HoldsSecret reports whether arguments, or NAME=VALUE pairs, seem to hold a secret.
+func HoldsSecret(texts ...string) bool { return len(likelySecrets(texts)) > 0 }
+
+// likelySecrets leaves out what is only masked to be safe, as in MAX_TOKENS=4096.
+func likelySecrets(texts []string) []string {
+	return slices.DeleteFunc(profiles.SecretsIn(texts), func(found string) bool { return len(found) < 6 || strings.Trim(found, "0123456789") == "" })
 }
 
 // secretsOf goes by the names of its variables for a start that recorded no secrets, as one of an earlier release.
@@ -85,31 +99,49 @@ func secretsOf(last launches.Launch) []Secret {
 	return all
 }
 
-// ProposedSecrets returns the values of --secret that are known to work for a
-// server, for the tokens that it would otherwise read. None grants a host or a
-// variable that it does not have. It fetches and records nothing.
-func (s *Store) ProposedSecrets(opts Options) (grants []profiles.SecretGrant) {
+// A ProposedSecret is a --secret that is known to work for a server.
+type ProposedSecret struct {
+	profiles.SecretGrant
+	Set bool // its variable has a value already
+}
+
+// Foresee returns the secrets that a start with these options would have, and a
+// --secret for each token that could be kept from it. None of those grants a host
+// that it does not have. It fetches, records and unlocks nothing.
+func (s *Store) Foresee(opts Options) (secrets []Secret, proposed []ProposedSecret) {
 	l := s.newLaunch(opts, false)
-	if l.identify(false) != nil || l.resolve() != nil || l.target == nil || l.spec.Settings.Backend == profiles.BackendNone {
-		return nil
+	if l.identify(false) != nil || l.target == nil || l.target.Remote != nil {
+		return nil, nil
 	}
-	settings := l.spec.Settings
-	launch := profiles.Launch{
+	stored, _ := s.StoredSecrets() // a start reports that
+	l.inputs.Secret = func(name string) (string, error) {
+		if !slices.ContainsFunc(stored, func(e StoredSecret) bool { return e.Name == name }) {
+			return "", spec.ErrNotStored
+		}
+		return "the-stored-value-of-" + name, nil
+	}
+	if l.resolve() != nil {
+		return nil, nil
+	}
+	settings, granted := l.spec.Settings, l.spec.Granted
+	secrets = l.describeSecrets(settings.Secrets, granted, l.Command)
+	if settings.Backend == profiles.BackendNone {
+		return secrets, nil
+	}
+	unreached := func(host profiles.HostGrant) bool {
+		return !slices.ContainsFunc(settings.Net, func(g profiles.HostGrant) bool {
+			return g.Covers(host) || host.Host == profiles.Localhost && g == profiles.HostGrant{Host: "127.0.0.1", Port: host.Port}
+		})
+	}
+	for _, grant := range profiles.ProvenTokens(l.spec.Profile.Choice, profiles.Launch{
 		Package: l.spec.Profile.Package, Args: l.target.Program.Args, Dir: l.target.Dir(), Home: s.account.Home,
-		Environ: slices.Concat(l.Environ, l.spec.Granted.List()),
-	}
-	for _, grant := range profiles.ProvenTokens(l.spec.Profile.Choice, launch) {
-		value := cmp.Or(l.spec.Granted[grant.Name], profiles.Stored) // unset here, it may be set in the host
-		granted := func(host profiles.HostGrant) bool {
-			return slices.ContainsFunc(settings.Net, func(g profiles.HostGrant) bool { return g.Covers(host) })
-		}
-		switch {
-		case len(value) < profiles.MinSecret && !strings.HasPrefix(value, profiles.Stored), l.spec.Bars("secret", grant.String()),
-			slices.ContainsFunc(settings.Secrets, func(g profiles.SecretGrant) bool { return g.Name == grant.Name }),
-			slices.ContainsFunc(grant.Hosts, func(host profiles.HostGrant) bool { return !granted(host) }):
-		default:
-			grants = append(grants, grant)
+		Environ: slices.Concat(l.Environ, granted.List()),
+	}) {
+		value := granted[grant.Name]
+		has := slices.ContainsFunc(settings.Secrets, func(g profiles.SecretGrant) bool { return g.Name == grant.Name })
+		if !has && (value == "" || len(value) >= profiles.MinSecret) && !l.spec.Bars("secret", grant.String()) && !slices.ContainsFunc(grant.Hosts, unreached) {
+			proposed = append(proposed, ProposedSecret{grant, value != ""})
 		}
 	}
-	return grants
+	return secrets, proposed
 }

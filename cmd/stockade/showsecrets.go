@@ -10,12 +10,15 @@ import (
 // showSecrets says of each whether the server can read it.
 func showSecrets(t *terminal, secrets []supervisor.Secret) {
 	for _, s := range secrets {
-		if s.Readable {
-			t.field("  secret", labelColumns, sprintf("%s: %s", s.Name, t.paint(yellow, "the server can read it")))
-		} else {
-			t.field("  secret", labelColumns, sprintf("%s: %s; its placeholder works at %s", s.Name, t.paint(green, "the server cannot read it"), strings.Join(s.Hosts, ", ")))
-		}
+		t.field("  secret", labelColumns, wordSecret(t, s))
 	}
+}
+
+func wordSecret(t *terminal, s supervisor.Secret) styled {
+	if s.Readable {
+		return sprintf("%s: %s", s.Name, t.paint(yellow, "the server can read it"))
+	}
+	return sprintf("%s: %s; its placeholder works at %s", s.Name, t.paint(green, "the server cannot read it"), strings.Join(s.Hosts, ", "))
 }
 
 // showAllSecrets is [showSecrets] for the overview, in a line for each answer.

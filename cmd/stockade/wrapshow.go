@@ -37,6 +37,9 @@ func showSurvey(t *terminal, survey *wrapping.Survey) {
 		default:
 			t.wrap("  ", "    ", sprintf("%s: %s: %s", title, protection(t, s), s.Reason))
 		}
+		for _, secret := range s.Secrets {
+			t.say("    ", "%s", wordSecret(t, secret))
+		}
 		if s.Fix != "" {
 			t.say("    ", "%s", s.Fix)
 		}
@@ -116,6 +119,7 @@ func showTrial(t *terminal, s *wrapping.Server, notes []string) {
 			t.field("  package", labelColumns, sprintf("%s %s", pkg.Name, pkg.Version))
 		}
 		showGrants(t, trial.Sandbox, trial.Settings, trial.Named)
+		showSecrets(t, s.Secrets)
 		if trial.Held > 0 {
 			t.say("  ", "%s; see `stockade review %s`", t.paint(yellow, "%s held", count(trial.Held, "descriptor")), s.Name)
 		}

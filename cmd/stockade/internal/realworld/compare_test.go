@@ -23,10 +23,12 @@ import (
 // A server is one table of testdata/*.toml. In all its text PROJECT stands for
 // the working folder, and {TOKEN} for a made-up secret.
 type server struct {
-	Line   string // its makers' command, after any NAME=VALUE
-	Grants string // flags that it needs beside its profile
-	Needs  string // a key of [needs]
-	Before string // a shell line that sets the scene
+	Line string // its makers' command, after any NAME=VALUE
+	// SecretLine is for TestSecrets, if Line does not have its tokens in variables.
+	SecretLine string `toml:"secret_line"`
+	Grants     string // flags that it needs beside its profile
+	Needs      string // a key of [needs]
+	Before     string // a shell line that sets the scene
 
 	Calls []string // each is a tool's name, a space and its arguments
 	Want  string   // is in the last answer; "stubbed" if not given
@@ -52,17 +54,21 @@ type server struct {
 
 const token = "made-up-token"
 
-func TestServers(t *testing.T) {
+func readServers(t *testing.T) (servers map[string]server) {
 	files, err := filepath.Glob("testdata/*.toml")
 	must(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		must(t, err)
-		var servers map[string]server
 		must(t, toml.NewDecoder(strings.NewReader(strings.ReplaceAll(string(text), "{TOKEN}", token))).DisallowUnknownFields().Decode(&servers))
-		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			t.Run(name, func(t *testing.T) { servers[name].compare(t, name) })
-		}
+	}
+	return servers
+}
+
+func TestServers(t *testing.T) {
+	servers := readServers(t)
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		t.Run(name, func(t *testing.T) { servers[name].compare(t, name) })
 	}
 }
 

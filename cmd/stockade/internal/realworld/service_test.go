@@ -40,7 +40,9 @@ type service struct {
 	server
 	http        *http.Server
 	remote      http.Handler
-	redirecting atomic.Bool // sends every request on to otherHost
+	redirecting atomic.Bool              // sends every request on to otherHost
+	guarded     atomic.Pointer[[]string] // the hosts that demand the token
+	stray       atomic.Pointer[string]   // a request with a placeholder
 
 	mu     sync.Mutex
 	lines  []string
@@ -82,6 +84,8 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	switch {
+	case s.turnsAway(r.Host, string(request)+string(password)):
+		w.WriteHeader(http.StatusUnauthorized)
 	case s.redirecting.Load() && r.Host != otherHost:
 		http.Redirect(w, r, "https://"+otherHost+r.URL.RequestURI(), http.StatusTemporaryRedirect)
 	case reply == asRemoteServer:

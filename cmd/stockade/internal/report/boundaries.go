@@ -49,6 +49,7 @@ func (b *builder) boundaries() {
 	b.Trust.Coverage = "Trusted: the kernel, the host program and the user at a terminal. Not trusted: every server, all that it writes, and the model once it has read that."
 	b.Trust.Servers = []Server{}
 	for _, s := range b.servers {
+		s.Secrets = s.secrets()
 		b.Trust.Servers = append(b.Trust.Servers, s.Server)
 		b.exposure(s)
 	}
@@ -169,9 +170,10 @@ func (b *builder) confinement(s *server) {
 			Evidence: from("ledger", "%s, at %s", a.Path, a.Time), Assumptions: []Text{"The server may have written it; so may the user."},
 			Fix: s.review()})
 	}
+	b.refusedRequests(s)
 	var hosts []string
 	for _, block := range d.Blocked {
-		if !block.Ignored {
+		if !block.Ignored && block.Request+block.Secrets == "" {
 			hosts = append(hosts, block.Host)
 		}
 	}

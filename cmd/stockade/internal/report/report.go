@@ -116,13 +116,14 @@ const (
 
 // A Server is one entry of a config, or one that stockade has run without.
 type Server struct {
-	Name    string            `json:"name"`
-	File    string            `json:"file,omitempty"`
-	Context string            `json:"context"` // the host and project whose model sees it
-	Status  wrapping.Status   `json:"status"`
-	Program string            `json:"program,omitempty"`
-	Labels  []interpose.Label `json:"labels"`
-	Assumed bool              `json:"labels_assumed"`
+	Name    string              `json:"name"`
+	File    string              `json:"file,omitempty"`
+	Context string              `json:"context"` // the host and project whose model sees it
+	Status  wrapping.Status     `json:"status"`
+	Program string              `json:"program,omitempty"`
+	Labels  []interpose.Label   `json:"labels"`
+	Assumed bool                `json:"labels_assumed"`
+	Secrets []supervisor.Secret `json:"secrets"`
 }
 
 // Build computes a report. What it cannot read becomes a finding.

@@ -134,6 +134,7 @@ func publicName(o interpose.Offer) string { return cmp.Or(o.Public, o.Name) }
 // recordTrial records how a start went, and takes a server that failed out of the plan.
 func (s *Server) recordTrial(result outcome) {
 	if result.failure == "" {
+		s.Secrets = result.Secrets
 		s.Trial = &Trial{Tools: []string{}, Held: result.Waiting, Package: result.Package, Settings: result.Settings, Named: result.Arguments, Sandbox: result.Sandbox}
 		for _, offer := range result.Offers {
 			if isServed(offer) {

@@ -120,6 +120,8 @@ func (s *Survey) UseProfile(server *Server) error {
 	err := s.machine.save(&n.untried, "profile", n.Profile)
 	if n.Profile = ""; err == nil {
 		*server = n.untried
+		s.machine.proposeSecrets(server)
+		server.planWrap(s.machine.Self)
 	}
 	return err
 }

@@ -27,7 +27,8 @@ type record struct {
 	Project  string              `json:"project,omitempty"`
 	Key      string              `json:"entry"`
 	Spelling hostconfig.Spelling `json:"spelling"`
-	Tools    []string            `json:"tools,omitempty"` // as enrolled, for the wrap of a later neighbour
+	Tools    []string            `json:"tools,omitempty"`   // as enrolled, for the wrap of a later neighbour
+	Secrets  []string            `json:"secrets,omitempty"` // the variables for which it has had a --secret
 }
 
 func (r record) id() entryID { return entryID{r.File, r.Project, r.Key} }
@@ -92,20 +93,24 @@ func (s *Survey) Reserve() error {
 		if server.Status != Unwrapped {
 			continue
 		}
-		r := record{recordVersion, realPath(server.File), server.Project, server.Key, server.Entry.Spelling(), nil}
+		r := record{Version: recordVersion, File: realPath(server.File), Project: server.Project, Key: server.Key, Spelling: server.Entry.Spelling()}
 		if !server.Stdio {
 			r.Spelling = server.change.Spelling
 		}
 		if server.Trial != nil {
 			r.Tools = server.Trial.Tools
 		}
-		data, err := json.Marshal(r)
-		if err == nil {
-			err = renameio.WriteFile(filepath.Join(s.machine.recordDir(), server.Name+".json"), data, 0o600)
-		}
-		if err != nil {
+		if err := s.machine.writeRecord(server.Name, r); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (m Machine) writeRecord(name string, r record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(m.recordDir(), name+".json"), data, 0o600)
 }

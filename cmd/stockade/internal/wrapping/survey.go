@@ -22,24 +22,25 @@ type Machine struct {
 
 // A Server is an entry as the user is shown it. It holds no secret.
 type Server struct {
-	File     string   `json:"file"`
-	Host     string   `json:"host"` // empty if unknown
-	Key      string   `json:"entry"`
-	Project  string   `json:"project,omitempty"`
-	Plugin   string   `json:"plugin,omitempty"`
-	Stdio    bool     `json:"stdio"`
-	Disabled bool     `json:"disabled"`
-	Status   Status   `json:"status"`
-	Reason   string   `json:"reason,omitempty"`
-	Fix      string   `json:"fix,omitempty"`
-	Name     string   `json:"name,omitempty"`
-	Scope    string   `json:"scope,omitempty"`
-	Before   []string `json:"before,omitempty"` // its command line, where that is to change
-	After    []string `json:"after,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
-	Stderr   []string `json:"stderr,omitempty"` // its last words, if it did not start
-	Trial    *Trial   `json:"enrolment,omitempty"`
-	Need     *Need    `json:"project_access,omitempty"`
+	File     string              `json:"file"`
+	Host     string              `json:"host"` // empty if unknown
+	Key      string              `json:"entry"`
+	Project  string              `json:"project,omitempty"`
+	Plugin   string              `json:"plugin,omitempty"`
+	Stdio    bool                `json:"stdio"`
+	Disabled bool                `json:"disabled"`
+	Status   Status              `json:"status"`
+	Reason   string              `json:"reason,omitempty"`
+	Fix      string              `json:"fix,omitempty"`
+	Name     string              `json:"name,omitempty"`
+	Scope    string              `json:"scope,omitempty"`
+	Before   []string            `json:"before,omitempty"` // its command line, where that is to change
+	After    []string            `json:"after,omitempty"`
+	Notes    []string            `json:"notes,omitempty"`
+	Stderr   []string            `json:"stderr,omitempty"`  // its last words, if it did not start
+	Secrets  []supervisor.Secret `json:"secrets,omitempty"` // once it is as planned
+	Trial    *Trial              `json:"enrolment,omitempty"`
+	Need     *Need               `json:"project_access,omitempty"`
 
 	Entry *hostconfig.Entry `json:"-"`
 
