@@ -10,7 +10,7 @@ import (
 type token struct {
 	Name string   `toml:"name"`
 	To   []string `toml:"to"`
-	// ToFrom are places as in net_from. A host there that is not among To replaces them all.
+	// ToFrom are places as in net_from. A host there that is not one of To, or below one, replaces them all.
 	ToFrom []string `toml:"to_from"`
 	In     []string `toml:"in"`
 	// Proven is set once scripts/try-real has seen the server work with a placeholder.
@@ -32,7 +32,7 @@ func ProvenTokens(choice string, launch Launch) (grants []SecretGrant) {
 }
 
 func (t token) grant(l Launch) (SecretGrant, bool) {
-	var own []string
+	own, elsewhere := []string{}, false
 	for _, value := range l.at(t.ToFrom) {
 		if !strings.Contains(value, "://") {
 			value = "https://" + value
@@ -44,12 +44,11 @@ func (t token) grant(l Launch) (SecretGrant, bool) {
 		if host, _ := parseOneHost(hosts[0].String()); host.Host != Localhost && !strings.HasPrefix(strings.ToLower(value), "https:") {
 			return SecretGrant{}, false
 		}
-		if !slices.Contains(t.To, hosts[0].String()) {
-			own = append(own, hosts[0].String())
-		}
+		own = append(own, hosts[0].String())
+		elsewhere = elsewhere || !slices.ContainsFunc(t.To, func(usual string) bool { return strings.HasSuffix("."+hosts[0].String(), "."+usual) })
 	}
-	if own == nil {
-		own = t.To
+	if !elsewhere {
+		own = slices.Concat(t.To, own)
 	}
 	g, err := parseSecretGrant(t.Name + "=" + strings.Join(slices.Concat(own, t.In), ","))
 	return g, err == nil

@@ -7,9 +7,10 @@ import (
 	"stockade/cmd/stockade/internal/document"
 )
 
-// Replace changes arguments of the entry, by their places in its Argv.
-func (e *Entry) Replace(words map[int]string) Change {
-	doc, c := e.File.doc, Change{Entry: e, Argv: slices.Clone(e.Argv)}
+// Replace also changes arguments of the entry, by their places in its Argv.
+func (c Change) Replace(words map[int]string) Change {
+	e, doc := c.Entry, c.Entry.File.doc
+	c.Argv, c.edits = slices.Clone(c.Argv), slices.Clone(c.edits)
 	for _, i := range slices.Sorted(maps.Keys(words)) {
 		edit := document.Edit{Err: errOneLine}
 		if c.Argv[i] = words[i]; i >= e.words {

@@ -22,6 +22,10 @@ func (s *Survey) PlanWrap(known []string) error {
 	if err != nil {
 		return err
 	}
+	records, err := s.machine.records()
+	if err != nil {
+		return err
+	}
 	for _, server := range s.Servers {
 		if server.notToEdit {
 			continue
@@ -32,9 +36,10 @@ func (s *Survey) PlanWrap(known []string) error {
 		case Protected, FilterOnly:
 			if s.machine.imageLine(server) == nil { // whose own flags pass its variables
 				if server.noteUnpassed(); s.machine.outdated(server) {
-				server.plan(server.Entry.Repoint(s.machine.Self))
+					server.plan(server.Entry.Repoint(s.machine.Self))
+				}
 			}
-			}
+			s.machine.replaceEnv(server, records[server.Name].Secrets)
 		case Unwrapped:
 			server.Name, server.Scope = names.choose(server), scopeOf(server.Entry)
 			server.flags = []flag{{"name", server.Name}, {"scope", server.Scope}}
@@ -43,6 +48,7 @@ func (s *Survey) PlanWrap(known []string) error {
 			}
 			if server.Stdio {
 				s.machine.propose(server)
+				s.machine.proposeSecrets(server)
 				if s.machine.Store.SuitsLazy(server.launch(s.machine.Home)) {
 					server.add("start", string(profiles.StartLazy))
 				}
@@ -107,13 +113,13 @@ func (s *Server) skip(reason string) {
 	if s.Status == Unwrapped {
 		s.Status, s.Name, s.Scope = Unwrappable, "", ""
 	}
-	s.Reason, s.change, s.flags, s.Before, s.After = reason, nil, nil, nil, nil
+	s.Reason, s.change, s.flags, s.Before, s.After, s.Secrets = reason, nil, nil, nil, nil, nil
 }
 
 // noteUnpassed points out a variable that an entry gained after it was wrapped.
 // It is not added: the user may have taken the flag out on purpose.
 func (s *Server) noteUnpassed() {
-	passed := s.settings("env")
+	passed := append(s.settings("env"), s.settings("secret")...)
 	if s.front == 0 && s.setting("url") != "" { // stockade itself reads its variables
 		return
 	}

@@ -1,8 +1,10 @@
 package wrapping
 
 import (
+	"cmp"
 	"slices"
 
+	"stockade/cmd/stockade/internal/hostconfig"
 	"stockade/profiles"
 	"stockade/supervisor"
 )
@@ -46,7 +48,7 @@ func (m Machine) replaceEnv(s *Server, had []string) {
 	if s.Secrets = secrets; len(words) == 0 {
 		return
 	}
-	change := s.Entry.Replace(words)
+	change := cmp.Or(s.change, &hostconfig.Change{Entry: s.Entry, Argv: s.Entry.Argv}).Replace(words)
 	if err := change.Err(); err != nil {
 		s.note("its --env cannot be changed to --secret: %v", err)
 		return
@@ -72,8 +74,11 @@ func (s *Server) asWrapped() *Server {
 
 // recordSecrets notes which variables have a --secret in an entry that has just been written.
 func (m Machine) recordSecrets(s *Server, now *Server) error {
+	if !now.Wrapped() || !profiles.ValidName(now.Name) {
+		return nil
+	}
 	settings, _ := profiles.Merge(profiles.Layer{Set: map[string][]string{"secret": now.settings("secret")}}) // a start reports a bad one
-	if len(settings.Secrets) == 0 || !profiles.ValidName(now.Name) {
+	if len(settings.Secrets) == 0 {
 		return nil
 	}
 	records, err := m.records()

@@ -55,6 +55,9 @@ func (s *Survey) Write() []Written {
 			}
 			now := s.machine.judge(server.change.After())
 			server.Status, server.Reason = now.Status, now.Reason
+			if err := s.machine.recordSecrets(server, now); err != nil {
+				s.Faults = append(s.Faults, Fault{File: s.machine.recordDir(), Error: err.Error()})
+			}
 		}
 	}
 	return written
