@@ -121,6 +121,9 @@ func hidesDots(segment string) bool {
 	if strings.Contains(segment, "%") {
 		segment = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", "%3b", ";").Replace(strings.ToLower(segment))
 	}
+	for _, dropped := range []string{"\t", "\n", "\r"} { // by the URL parser of browsers and Node
+		segment = strings.ReplaceAll(segment, dropped, "")
+	}
 	pieces := strings.FieldsFunc(segment, func(c rune) bool { return c <= ' ' || strings.ContainsRune(`/\;?#`, c) })
 	return slices.Contains(pieces, "..") || !utf8.ValidString(segment)
 }

@@ -12,7 +12,7 @@ func TestRequestRules(t *testing.T) {
 				/repos/acme/shop/compare/a...b /repos/acme/shop/contents/src%2Fa%20b.go /repos/acme/100%25`,
 			refused: `/repos/acme /repos/acme2/x /repos/Acme/x /repos/acme/../other /repos/acme/%2e%2E/other /repos/acme/.. /repos/acme%2Fx
 				/repos/acme/..%2Fother /repos/acme/x%2F..%2F..%2Fother /repos/acme/..%5Cother /repos/acme/..;/other /repos/acme/%252e%252e/other
-				/repos/acme/%25252525252e%2e/other /repos/acme/..%00/other /repos/acme/..%20/other /repos/acme/%c0%ae%c0%ae/other /repos/acme/%zz *`,
+				/repos/acme/%25252525252e%2e/other /repos/acme/..%00/other /repos/acme/..%20/other /repos/acme/.%09./other /repos/acme/%c0%ae%c0%ae/other /repos/acme/%zz *`,
 		},
 		"* api.example.com/repos/*/issues": {
 			allowed: `/repos/a/issues /repos/a%20b/issues`,

@@ -39,7 +39,7 @@ const (
 	BlockedRequest     = intercept.NotAllowed
 	BlockedCredential  = intercept.ForeignCredential // something else stood in a secret's place
 	BlockedPlainHTTP   = intercept.PlainHTTP
-	BlockedLargeForm   = intercept.FormTooLarge
+	BlockedForm        = intercept.FormUnreadable
 	BlockedCertificate = intercept.CertificateRefused // by the program, which may pin the host's own
 	BlockedUnused      = intercept.SecretUnused       // the host wants a credential, and the place was empty
 )

@@ -25,7 +25,7 @@ func (plan *Plan) withholdSecrets() (*intercept.Proxy, error) {
 	config := intercept.Config{Rules: plan.Requests, Roots: namedCertificates(plan.Env)}
 	placeholders := map[string]string{} // by value: two variables may hold the same
 	for _, grant := range plan.Secrets {
-		value := strings.TrimSpace(lookupEnv(plan.Env, grant.Name))
+		value := strings.TrimSpace(lookupEnv(plan.Image.under(plan.Env), grant.Name))
 		if len(value) < profiles.MinSecret || strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, &Error{CauseGrant, fmt.Errorf("%s cannot have a placeholder: it must be one line of %d characters or more", grant.Name, profiles.MinSecret),
 				"correct it, or pass it with --env in place of --secret"}
@@ -44,6 +44,10 @@ func (plan *Plan) withholdSecrets() (*intercept.Proxy, error) {
 		return out
 	}
 	plan.Env, plan.Args = masked(plan.Env), masked(plan.Args)
+	if plan.Image != nil {
+		plan.Image = new(*plan.Image) // the caller's is for its next start too
+		plan.Image.Env = masked(plan.Image.Env)
+	}
 	proxy, err := intercept.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("making the sandbox's certificate authority: %w", err)
@@ -67,7 +71,7 @@ func (plan *Plan) maskedCopies(proxy *intercept.Proxy, dir string) func(path str
 	}
 	return func(path string) (string, error) {
 		const largest = 4 << 20
-		content, _ := files.ReadRegular(files.NoFollow, path, largest) // what we cannot read, the program cannot
+		content, _ := files.ReadRegular(files.NoFollow, path, largest) // a larger one is data, such as a database
 		masked := proxy.Masker.Text(string(content))
 		if masked == string(content) {
 			return "", nil

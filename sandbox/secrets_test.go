@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -148,4 +149,71 @@ func TestASecretThatCannotBeKeptRefusesTheStart(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+// What a server does to its folder in one start must not uncover a file in the next.
+func TestAFileWithASecretCannotBeKeptFromTheSearch(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]func(*world){
+		"unlisted":   func(w *world) { w.close("~/work", 0o300) },
+		"closed":     func(w *world) { w.close("~/work/.cursor", 0o100) },
+		"unsearched": func(w *world) { w.close("~/work/.cursor", 0o600) },
+		"linked": func(w *world) {
+			w.link("~/work/.env", w.file("~/work/.private/values"))
+			w.close("~/work/.private", 0)
+		},
+		"outnumbered": func(w *world) { w.decoys(2000) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, sandbox.Native)
+			w.keep(map[string][]string{"secret": {"TOKEN=api.example.test"}})
+			w.Write = []string{w.Dir}
+			check(t, os.WriteFile(w.file("~/work/.cursor/mcp.json"), []byte(realToken), 0o644))
+			prepare(w)
+			if err := w.refused(sandbox.CauseGrant); !strings.Contains(fmt.Sprint(err), "copies of a secret") {
+				t.Error(err)
+			}
+		})
+	}
+	w := newWorld(t, sandbox.Native)
+	w.keep(map[string][]string{"secret": {"TOKEN=api.example.test"}})
+	w.Write = []string{w.Dir}
+	check(t, os.WriteFile(w.file("~/work/.env.local"), []byte(realToken), 0o644))
+	w.decoys(300)
+	w.start().says("ghp_", "read", w.path("~/work/.env.local"))
+}
+
+func (w *world) close(name string, mode os.FileMode) {
+	if os.Getuid() == 0 {
+		w.t.Skip("no folder is closed to root")
+	}
+	check(w.t, os.Chmod(w.path(name), mode))
+	w.t.Cleanup(func() { check(w.t, os.Chmod(w.path(name), 0o755)) })
+}
+
+func (w *world) decoys(n int) {
+	for i := range n {
+		w.file(fmt.Sprint("~/work/.env.", i))
+	}
+}
+
+func TestAnImageGetsThePlaceholderToo(t *testing.T) {
+	each(t, confining, func(t *testing.T, w *world) {
+		image := w.withImage()
+		w.keep(map[string][]string{"secret": {"TOKEN=api.example.test"}})
+		// As an env file has them.
+		w.Env, image.Env = nil, append(image.Env, "TOKEN="+realToken, "PROXY_AUTH=Bearer "+realToken)
+		for _, name := range []string{"~/work/.env", "alone"} {
+			check(t, os.WriteFile(w.file(name), []byte(realToken), 0o644))
+		}
+		w.Write, w.Read = w.paths("~/work"), w.paths("alone")
+		image.Binds = []sandbox.Bind{{At: "/data", Source: w.path("~/work")}, {At: "/alone", Source: w.path("alone"), ReadOnly: true}}
+		for range 2 { // a restart has the same plan
+			w.wantScript(`for text in "$TOKEN" "${PROXY_AUTH#* }" $(cat /data/.env) $(cat /alone); do echo ${text%%_*}; no test $text != "$TOKEN"; done
+				echo "$TOKEN" | grep -c R3al; test -s $SSL_CERT_FILE && echo trusts`, "ghp ghp ghp ghp 0 trusts")
+		}
+		if !slices.Contains(image.Env, "TOKEN="+realToken) {
+			t.Error("the caller's plan has lost the real value")
+		}
+	})
 }

@@ -61,9 +61,10 @@ func addTrust(proxy *intercept.Proxy, dir string, inside *layout.Layout) error {
 }
 
 // namedCertificates returns those in the files that env names. Nothing else of a file is taken, such as a key.
+// They decide who gets a secret, so only those variables count that no env file can set.
 func namedCertificates(env []string) []byte {
 	var paths []string
-	for _, name := range slices.Concat(profiles.CertificateVariables(), addingVariables, replacingVariables) {
+	for _, name := range append(profiles.CertificateVariables(), "DENO_CERT", "AWS_CA_BUNDLE") {
 		paths = append(paths, lookupEnv(env, name))
 	}
 	var certificates bytes.Buffer

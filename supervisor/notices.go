@@ -25,7 +25,7 @@ type Block struct {
 func blocksOf(s spec.Spec, all []ledger.Block) []Block {
 	blocks := []Block{}
 	for _, b := range slices.Backward(all) {
-		if b.Request+b.Secrets != "" || b.Reason == sandbox.BlockedCertificate || b.Reason == sandbox.BlockedLargeForm {
+		if b.Request+b.Secrets != "" || b.Reason == sandbox.BlockedCertificate || b.Reason == sandbox.BlockedForm {
 			blocks = append(blocks, requestBlock(s, b)...)
 			continue
 		}

@@ -65,8 +65,8 @@ func showRefusal(t *terminal, b supervisor.Block) bool {
 			"Name the right place in --secret or, if the server signs with the secret, %s", when, b.Host, wayOut)
 	case sandbox.BlockedPlainHTTP:
 		t.say("  ", "blocked %s: plain HTTP to %s, which would expose %s: give the server an https address", when, b.Host, names)
-	case sandbox.BlockedLargeForm:
-		t.say("  ", "blocked %s: a form of over 1 MiB to %s, which is too large to check. To send such forms, %s", when, b.Host, wayOut)
+	case sandbox.BlockedForm:
+		t.say("  ", "blocked %s: a form to %s that cannot be checked, as it is over 1 MiB, compressed or in an unusual charset. To send such forms, %s", when, b.Host, wayOut)
 	default:
 		return false
 	}

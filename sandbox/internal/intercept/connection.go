@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"crypto/tls"
 	"net"
+	"slices"
 	"sync"
 
 	"stockade/profiles"
@@ -22,26 +23,40 @@ func (p *Proxy) Serve(conn net.Conn, to profiles.HostGrant) {
 		p.arrivals.serve(c, c.closed)
 		return
 	}
-	offered := false
-	secured := tls.Server(c, &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			if hello.ServerName != "" && !c.site.isNamed(hello.ServerName) {
-				refusal := c.site.refusal(NameMismatch)
-				p.network.Refused(refusal)
-				return nil, refusal
-			}
-			offered = true
-			return &p.leaf, nil
-		},
-	})
+	config := &tls.Config{Certificates: []tls.Certificate{p.leaf}, NextProtos: []string{"http/1.1"}, SessionTicketsDisabled: true}
+	offered, multiplexed := false, false
+	secured := tls.Server(c, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if hello.ServerName != "" && !c.site.isNamed(hello.ServerName) {
+			refusal := c.site.refusal(NameMismatch)
+			p.network.Refused(refusal)
+			return nil, refusal
+		}
+		if multiplexed = slices.Contains(hello.SupportedProtos, "h2") && take(p.multiplexed); multiplexed {
+			config.NextProtos = []string{"h2"}
+		}
+		offered = true
+		return config, nil
+	}})
 	if secured.Handshake() == nil {
 		p.arrivals.serve(secured, c.closed)
+	}
+	if multiplexed {
+		<-p.multiplexed
 	}
 	// Some clients refuse a certificate in the handshake, and others hang up after it.
 	// So do those that opened a connection to spare, but they have sent a request on another.
 	if offered && !c.site.trusted.Load() {
 		p.network.Refused(c.site.refusal(CertificateRefused))
+	}
+}
+
+// take reports whether there was room for one more.
+func take(places chan<- struct{}) bool {
+	select {
+	case places <- struct{}{}:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -1,9 +1,9 @@
 // Package intercept ends TLS for the hosts that have a secret or a rule, and
 // passes their requests on one by one. It runs in the supervisor.
 //
-// site.go has a request's way in order: rules.go decides whether it may go,
-// swap.go puts the real value in its one place, and response.go takes that
-// out of the answer.
+// site.go has a request's way in order: target.go spells where it goes,
+// rules.go decides whether it may, swap.go puts the real value in its one place,
+// and response.go takes that out of the answer.
 package intercept
 
 import (
@@ -25,8 +25,14 @@ import (
 // What one sandbox can make the supervisor hold.
 const (
 	maxRequests    = 256 // at a time
-	maxHeaderBytes = 256 << 10
-	maxForm        = 1 << 20 // the one kind of body that is read before it is sent
+	maxHeaderBytes = 64 << 10
+	// Of HTTP/2's connections. Each stream holds its headers until the program
+	// reads the answer, which may be after it has left maxRequests.
+	maxMultiplexed = 16
+	// A form is the one kind of body that is read before it is sent.
+	maxForm       = 1 << 20
+	smallForm     = 64 << 10
+	maxLargeForms = 16 // at a time; others wait
 )
 
 // A Secret is a grant with its two values.
@@ -64,7 +70,8 @@ type Proxy struct {
 	network  Network
 	server   *http.Server
 	arrivals *queue
-	requests chan struct{}
+
+	requests, multiplexed, largeForms chan struct{} // an element for each that is under way
 
 	mu    sync.Mutex
 	sites map[profiles.HostGrant]*site
@@ -72,7 +79,10 @@ type Proxy struct {
 
 // New makes a proxy's certificates. Call [Proxy.Start] before it serves.
 func New(config Config) (p *Proxy, err error) {
-	p = &Proxy{Config: config, requests: make(chan struct{}, maxRequests), sites: map[profiles.HostGrant]*site{}}
+	p = &Proxy{
+		Config: config, sites: map[profiles.HostGrant]*site{},
+		requests: make(chan struct{}, maxRequests), multiplexed: make(chan struct{}, maxMultiplexed), largeForms: make(chan struct{}, maxLargeForms),
+	}
 	// Reading the machine's roots takes longer than a whole start may.
 	p.roots = sync.OnceValue(func() *x509.CertPool {
 		pool, err := x509.SystemCertPool()
@@ -110,9 +120,13 @@ func (p *Proxy) Binds(to profiles.HostGrant) bool {
 // What net/http would log can quote a host's answer.
 func silent() *log.Logger { return log.New(io.Discard, "", 0) }
 
-// Start has the proxy serve until ctx ends.
+// Start has the proxy serve until ctx ends. With a secret, it silences the
+// standard logger, to which a transport quotes whatever follows an answer.
 func (p *Proxy) Start(ctx context.Context, network Network) {
 	type siteKey struct{}
+	if len(p.Secrets) > 0 {
+		log.SetOutput(io.Discard)
+	}
 	p.network, p.arrivals = network, newQueue()
 	p.server = &http.Server{
 		MaxHeaderBytes: maxHeaderBytes, ErrorLog: silent(),

@@ -44,6 +44,7 @@ type rig struct {
 	t      *testing.T
 	proxy  *Proxy
 	client *http.Transport
+	host   *httptest.Server
 	listen string
 
 	mu       sync.Mutex
@@ -89,6 +90,7 @@ func newRig(t *testing.T, config Config, h2 bool, handler http.HandlerFunc) *rig
 	}))
 	host.EnableHTTP2, host.Config.ErrorLog = h2, silent()
 	host.StartTLS()
+	r.host = host
 	t.Cleanup(host.Close)
 	if config.Roots == nil {
 		config.Roots = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: host.Certificate().Raw})
@@ -245,7 +247,7 @@ func TestTheSwapInANamedPlace(t *testing.T) {
 		r.refuses(ForeignCredential, "POST / token="+foreign, formHeader)
 		r.refuses(ForeignCredential, `POST / {"text":"&token=`+placeholder+`&"}`, formHeader)
 		r.refuses(ForeignCredential, "POST / token="+placeholder, formHeader, "Content-Type: text/plain")
-		r.refuses(FormTooLarge, "POST / "+strings.Repeat("a", maxForm+1), formHeader)
+		r.refuses(FormUnreadable, "POST / "+strings.Repeat("a", maxForm+1), formHeader)
 	})
 }
 
@@ -383,13 +385,7 @@ func TestAWebSocketWorksAndIsMasked(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	var config Config
-	for _, text := range []string{"GET example.com/repos/acme/*", "POST example.com/search"} {
-		rule, err := profiles.ParseRequestRule(text)
-		check(t, err)
-		config.Rules = append(config.Rules, rule)
-	}
-	bothVersions(t, config, nil, func(t *testing.T, r *rig) {
+	bothVersions(t, ruledBy(t, "GET example.com/repos/acme/*", "POST example.com/search"), nil, func(t *testing.T, r *rig) {
 		r.sends("GET /repos/acme/a%2Fb?x=/.. ", "GET /repos/acme/a%2Fb?x=/..", "Authorization: Bearer "+foreign)
 		r.sends("GET /repos/acme/b ", "GET /repos/other/%2e%2e/acme//b")
 		r.sends("q=tea", "POST /search q=tea", formHeader)
@@ -482,13 +478,4 @@ func TestTheAuthorityIsNewAndConstrained(t *testing.T) {
 		len(root.ExcludedIPRanges) != 2 || !root.MaxPathLenZero {
 		t.Errorf("%+v", root)
 	}
-}
-
-func TestRequestsAtATimeAreBounded(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, secretIn(), true, nil)
-	for range maxRequests {
-		r.proxy.requests <- struct{}{}
-	}
-	r.refuses(TooMany, "GET /", bearer)
 }

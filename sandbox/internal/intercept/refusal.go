@@ -13,7 +13,7 @@ const (
 	NotAllowed        = "request_not_allowed"
 	ForeignCredential = "foreign_credential"
 	PlainHTTP         = "plain_http"
-	FormTooLarge      = "form_too_large"
+	FormUnreadable    = "form_unreadable"
 	NameMismatch      = "name_mismatch"
 	TooMany           = "too_many_connections"
 	// These two are refusals by others, of which a placeholder is the likely cause.

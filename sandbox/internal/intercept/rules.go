@@ -13,10 +13,12 @@ import (
 // allow holds a request to the site's rules, and gives it the path that they saw.
 func (s *site) allow(r *http.Request, form string) error {
 	cleaned, canonical, ok := profiles.CleanPath(cmp.Or(r.URL.EscapedPath(), "/"))
-	if !ok {
+	methods := methodsOf(r, form)
+	const mostMethods = 4 // each costs a pass over the rules
+	if !ok || len(methods) > mostMethods {
 		return s.notAllowed(r.Method, r.URL.EscapedPath(), "")
 	}
-	for _, method := range methodsOf(r, form) {
+	for _, method := range methods {
 		if !slices.ContainsFunc(s.proxy.Rules, func(rule profiles.RequestRule) bool { return rule.Allows(method, s.to, canonical) }) {
 			return s.notAllowed(method, canonical, method+" "+s.to.String()+canonical)
 		}
@@ -26,15 +28,24 @@ func (s *site) allow(r *http.Request, form string) error {
 	return nil
 }
 
+// The names by which frameworks let a request claim another method, in a header, a query or a form.
+var methodOverrides = []string{"x-http-method-override", "x-http-method", "x-method-override", "_method", "_httpmethod", "$httpmethod"}
+
+// webSocket is the method that a rule must have for one. Its GET can do anything, such as run a command in a pod.
+const webSocket = "WEBSOCKET"
+
 // methodsOf returns every method that a host might take the request for.
 func methodsOf(r *http.Request, form string) []string {
-	overrides := slices.Concat(valuesOf(r.URL.RawQuery, "_method"), valuesOf(form, "_method"), valuesOf(r.URL.RawQuery, "$httpmethod"))
+	overrides := append(valuesOf(r.URL.RawQuery, methodOverrides...), valuesOf(form, methodOverrides...)...)
 	for name, values := range r.Header {
-		if slices.Contains([]string{"x-http-method-override", "x-http-method", "x-method-override"}, foldHeader(name)) {
+		if slices.Contains(methodOverrides, foldHeader(name)) {
 			overrides = append(overrides, values...)
 		}
 	}
 	methods := []string{r.Method}
+	if opensWebSocket(r) {
+		methods[0] = webSocket
+	}
 	for _, method := range overrides {
 		methods = append(methods, strings.ToUpper(method))
 	}

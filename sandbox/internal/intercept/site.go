@@ -40,7 +40,7 @@ func (p *Proxy) newSite(to profiles.HostGrant) *site {
 		DialContext:     func(context.Context, string, string) (net.Conn, error) { return p.network.Dial(to) },
 		Proxy:           func(*http.Request) (*url.URL, error) { return p.network.PlainProxy(to), nil },
 		TLSClientConfig: &tls.Config{RootCAs: p.roots()}, TLSHandshakeTimeout: 30 * time.Second,
-		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,
+		ForceAttemptHTTP2: true, DisableCompression: true, MaxResponseHeaderBytes: 4 * maxHeaderBytes,
 		MaxConnsPerHost: maxRequests, MaxIdleConnsPerHost: 16, IdleConnTimeout: 90 * time.Second,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, SendPingTimeout: 30 * time.Second},
 	}
@@ -53,13 +53,11 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 	if r.TLS != nil {
 		s.trusted.Store(true)
 	}
-	select {
-	case s.proxy.requests <- struct{}{}:
-		defer func() { <-s.proxy.requests }()
-	default:
+	if !take(s.proxy.requests) {
 		s.fail(w, r, s.refusal(TooMany))
 		return
 	}
+	defer func() { <-s.proxy.requests }()
 	named := &url.URL{Host: r.Host}
 	switch {
 	case !s.isNamed(named.Hostname()), named.Port() != "" && named.Port() != strconv.Itoa(int(s.to.Port)):
@@ -72,41 +70,6 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 		s.forward.ServeHTTP(finalOnly{w}, r)
 	}
 }
-
-func (s *site) isNamed(name string) bool {
-	name = strings.ToLower(strings.TrimSuffix(name, "."))
-	return name == s.to.Host || s.to.Host == profiles.Localhost && (name == "127.0.0.1" || name == "::1")
-}
-
-func (s *site) address(r *httputil.ProxyRequest) {
-	out := r.Out
-	out.URL.Scheme, out.URL.Host, out.URL.User = "https", strings.ToLower(r.In.Host), nil
-	if r.In.TLS == nil {
-		out.URL.Scheme = "http"
-	}
-	out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops a field that has a semicolon
-	out.Trailer = nil
-	for name := range out.Header {
-		if reroutes(name) {
-			delete(out.Header, name)
-		}
-	}
-	// In another protocol, such as h2c, requests would pass unseen. Declined, a client carries on.
-	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") {
-		out.Header.Del("Upgrade")
-		out.Header.Del("Connection")
-	}
-}
-
-// reroutes knows the headers that some hosts believe over the request's own host and path.
-func reroutes(header string) bool {
-	header = foldHeader(header)
-	return strings.HasPrefix(header, "x-forwarded-") || strings.HasPrefix(header, "x-original-") ||
-		slices.Contains([]string{"host", "x-host", "x-http-host-override", "x-rewrite-url"}, header)
-}
-
-// foldHeader makes one name of those that a host behind CGI cannot tell apart.
-func foldHeader(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 // RoundTrip gets the request as it will be sent, so nothing changes it after the checks.
 func (s *site) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -158,6 +121,8 @@ func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	if distrust, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		err = &UpstreamError{fmt.Sprintf("the certificate of %s is not trusted, so nothing was sent: %v; name its authority's file in SSL_CERT_FILE", s.to, distrust.Err)}
+	} else if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" { // as crypto/tls has it
+		err = &UpstreamError{fmt.Sprintf("%s ended the connection with %q: if it wants a client certificate, use --env, and no rule on that host", s.to, alert.Err)}
 	}
 	if r.Context().Err() == nil {
 		s.proxy.network.Failed(err)

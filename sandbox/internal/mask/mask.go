@@ -8,6 +8,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"html"
 	"net/url"
 	"slices"
 	"strings"
@@ -27,15 +29,21 @@ type pattern struct {
 	public        int    // so many of their first bytes spell the well-known prefix
 }
 
-// With returns a masker that also replaces this value: as it is, as a URL or
-// JSON escapes it, and at any offset in base64.
+// With returns a masker that also replaces this value: as it is, as common
+// encoders escape it for a URL, JSON or HTML, and at any offset in base64.
 func (m Masker) With(value, placeholder string) Masker {
 	prefix := profiles.TokenPrefix(value)
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+	// For most tokens, all but base64 come to the same pattern.
 	spellings := []func(string) string{
 		func(s string) string { return s },
-		url.QueryEscape, url.PathEscape, inJSON,
-		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace,            // as most encoders do
-		strings.NewReplacer(`\`, `\\`, `"`, `\"`, "/", `\/`).Replace, // as PHP's does
+		url.QueryEscape, url.PathEscape, html.EscapeString, inJSON, quoted,
+		escaping("%%%02X", ` "#$%&+,/:;<=>?@[\]^{|}`+"`"),                         // JavaScript
+		escaping("%%%02x", ` "#$%&'+,/:;<=>?@[\]^{|}~`+"`"),                       // .NET
+		escaping("%%%02X", ` !"#$%&'()*+,:;<=>?@[\]^{|}`+"`"),                     // Python
+		func(s string) string { return strings.ReplaceAll(quoted(s), "/", `\/`) }, // PHP
+		func(s string) string { return escaping(`\u%04x`, `&'<=>`)(quoted(s)) },   // Gson
+		func(s string) string { return escaping(`\u%04X`, "&'+<>`")(quoted(s)) },  // .NET
 	}
 	for offset := range 3 {
 		spellings = append(spellings, inBase64(base64.RawStdEncoding, offset), inBase64(base64.RawURLEncoding, offset))
@@ -57,10 +65,31 @@ func (m Masker) with(secret, shown string, public int) Masker {
 	shown = (shown + strings.Repeat("0", len(secret)))[:len(secret)]
 	m.patterns = append(slices.Clone(m.patterns), pattern{[]byte(secret), []byte(shown), public})
 	slices.SortStableFunc(m.patterns, func(a, b pattern) int { return len(a.secret) - len(b.secret) })
-	for _, c := range []byte(digits + lower + upper + `-_.+/=%\` + secret) {
+	// Which signs a password has is part of the secret, so with any of them come all.
+	usual := digits + lower + upper + `-_.:+/=%\`
+	hasSigns := strings.Trim(secret, usual) != ""
+	for c := ' '; hasSigns && c <= 0xff; c++ {
+		m.alphabet[c] = true
+	}
+	for _, c := range []byte(usual + secret) {
 		m.alphabet[c] = true
 	}
 	return m
+}
+
+// escaping returns a spelling in which these signs have a format.
+func escaping(format, signs string) func(string) string {
+	return func(s string) string {
+		var escaped []byte
+		for _, c := range []byte(s) {
+			if strings.IndexByte(signs, c) >= 0 {
+				escaped = fmt.Appendf(escaped, format, c)
+			} else {
+				escaped = append(escaped, c)
+			}
+		}
+		return string(escaped)
+	}
 }
 
 // inJSON escapes as Go does.

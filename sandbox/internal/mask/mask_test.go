@@ -51,6 +51,27 @@ func TestEverySpellingIsMasked(t *testing.T) {
 	}
 }
 
+func TestCommonEncodersAreKnown(t *testing.T) {
+	m := Masker{}.With("Ab+c/d=e!f&g", "qwertyuiopas")
+	for encoder, text := range map[string]string{
+		"encodeURIComponent": "Ab%2Bc%2Fd%3De!f%26g", "Python's quote": "Ab%2Bc/d%3De%21f%26g", "HttpUtility": "Ab%2bc%2fd%3de!f%26g",
+		"Gson": `Ab+c/d\u003de!f\u0026g`, "System.Text.Json": `Ab\u002Bc/d=e!f\u0026g`, "HTML": "Ab+c/d=e!f&amp;g",
+	} {
+		if got := m.Text(text); !strings.HasPrefix(got, "qwertyuiopas") {
+			t.Errorf("of %s, %s is left", encoder, got)
+		}
+	}
+}
+
+func TestWhatIsHeldBackDoesNotTellAPasswordsSigns(t *testing.T) {
+	one, other := Masker{}.With("pass!word", "qwertyuio"), Masker{}.With("pass$word", "qwertyuio")
+	for c := range 256 {
+		if text := []byte{'\n', byte(c)}; one.undecided(text) != other.undecided(text) {
+			t.Errorf("%q tells them apart", text)
+		}
+	}
+}
+
 func TestAReadThatFailsShowsNoPartOfASecret(t *testing.T) {
 	broken := errors.New("broken")
 	in := iotest.DataErrReader(io.MultiReader(strings.NewReader(token+" "+token[:30]), iotest.ErrReader(broken)))

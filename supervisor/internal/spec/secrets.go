@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/program"
 )
 
 // ErrNotStored is what an [Inputs.Secret] returns for a name that has no value.
@@ -66,6 +68,9 @@ func (r *resolver) keepSecrets() error {
 	}
 	plan, unconfined := r.Plan, r.Remote != nil || r.Plan.Backend == sandbox.None
 	env := VariablesOf(plan.Env)
+	if plan.Image != nil {
+		env = r.Granted // some of an env file's are among the image's own
+	}
 	for i, grant := range r.Settings.Secrets {
 		switch required := isLocked(r.Settings.Values("secret")[i]); {
 		case r.Remote != nil:
@@ -97,7 +102,26 @@ func (r *resolver) keepSecrets() error {
 		r.Warnings = append(r.Warnings, sandbox.Alert{Kind: sandbox.AlertNetwork, Message: "with --net public, a server can get round --allow-request " +
 			"by way of the host's address, though not with a --secret: grant hosts by name"})
 	}
+	r.warnOfWritableAuthorities()
 	return nil
+}
+
+// warnOfWritableAuthorities is for the files by which we judge the host that gets a secret.
+func (r *resolver) warnOfWritableAuthorities() {
+	if len(r.Plan.Secrets) == 0 {
+		return
+	}
+	var writable []string
+	for _, path := range r.Write {
+		writable = append(writable, files.Real(path))
+	}
+	env := VariablesOf(r.Plan.Env)
+	for _, name := range profiles.CertificateVariables() {
+		if env[name] != "" && program.Writable(env[name], r.Account.Home, writable) {
+			r.Warnings = append(r.Warnings, sandbox.Alert{Kind: sandbox.AlertNetwork, Message: fmt.Sprintf(
+				"the server can add an authority to %q, which %s names, and its holder could then pose as a secret's host: move it out of the writable folder", env[name], name)})
+		}
+	}
 }
 
 // isLocked reports whether a value is the floor's for every server, and so may not concern this one.
