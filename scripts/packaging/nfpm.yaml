@@ -17,6 +17,7 @@ description: |
 contents:
   - {src: bin/stockade, dst: /usr/bin/stockade}
   - {src: lib/systemd/user/*, dst: /usr/lib/systemd/user/}
+  - {src: lib/systemd/system/*, dst: /usr/lib/systemd/system/}
   - {src: share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: share/stockade, dst: /usr/share/stockade, type: tree}
   - {src: share/doc/stockade, dst: /usr/share/doc/stockade, type: tree}
@@ -24,9 +25,12 @@ contents:
   - {src: share/fish/vendor_completions.d/stockade.fish, dst: /usr/share/fish/vendor_completions.d/stockade.fish}
   - {src: share/zsh/site-functions/_stockade, dst: /usr/share/zsh/site-functions/_stockade, packager: rpm}
   - {src: share/zsh/site-functions/_stockade, dst: /usr/share/zsh/vendor-completions/_stockade, packager: deb}
-  # Where each format keeps licences, even on a system that leaves out docs.
+  # These stay even on a system that leaves out docs.
   - {src: share/doc/stockade/NOTICES, dst: /usr/share/licenses/stockade/NOTICES, type: licence, packager: rpm}
-  - {src: share/doc/stockade/NOTICES, dst: /usr/share/doc/stockade/copyright, packager: deb}
+  - {src: share/doc/stockade/NOTICES, dst: /usr/share/licenses/stockade/NOTICES, packager: deb}
+  - {src: ../copyright, dst: /usr/share/doc/stockade/copyright, packager: deb}
+  - {src: ../changelog.gz, dst: /usr/share/doc/stockade/changelog.Debian.gz, packager: deb}
+  - {src: ../lintian-overrides, dst: /usr/share/lintian/overrides/stockade, packager: deb}
 
 overrides:
   deb:
@@ -39,7 +43,9 @@ overrides:
 
 deb:
   compression: gzip
+  signature: {key_file: "${SIGNING_KEY}"}
   triggers:
     interest_noawait: [/etc/apparmor.d/abi] # an upgrade to a release that needs the profile
 rpm:
   buildhost: stockade
+  signature: {key_file: "${SIGNING_KEY}"}
