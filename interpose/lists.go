@@ -73,6 +73,9 @@ func screenPage(c *msgContext, r *request, res *raw.Object, list *catalog.List) 
 func relist(c *msgContext, r *request, list *catalog.List, needless func() bool) error {
 	return listFailed(c.inOrder(&c.conn.listing, maxHeld, func(ctx context.Context) error {
 		err := enrol(ctx, c, r)
+		if err == nil && list.Live != nil { // a first use has listed it, and nothing more may be recorded
+			settleLists(c)
+		}
 		// A change that is announced meanwhile costs one more try. A server that
 		// announces one at every list gains nothing that silence would not give it.
 		for try, epoch := 0, -1; try < 2 && epoch != list.Epoch && err == nil && !needless() && !r.done; try++ {

@@ -73,7 +73,7 @@ func awaitCalls(c *msgContext, grace time.Duration) {
 // listsChanged has the host told to list again: new settings may change what it gets.
 func listsChanged(c *msgContext) {
 	for _, shown := range c.shown {
-		shown.changed = shown.fingerprint != 0
+		shown.changed = shown.fingerprint != 0 || c.link.listsOwed
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"stockade/interpose"
 	"stockade/supervisor/internal/keystore"
@@ -26,9 +27,11 @@ type Transport struct {
 	// Warn takes what is for the log, and not for the model.
 	Warn func(string)
 
-	mu    sync.Mutex
-	login *login      // nil if there is none
-	file  fs.FileInfo // the keystore's, when login was read
+	mu       sync.Mutex
+	login    *login      // nil if there is none
+	file     fs.FileInfo // the keystore's, when login was read
+	failure  error       // of the last renewal
+	failedAt time.Time
 
 	tokens atomic.Pointer[[]string]
 }
@@ -39,6 +42,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Authorization") != "" || !t.Server.SameOrigin(req.URL) {
 		return t.Next.RoundTrip(req)
 	}
+	began := time.Now()
 	l, err := t.current()
 	if err != nil {
 		return nil, err
@@ -46,13 +50,13 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	var unrenewed error
 	renewed := l != nil && l.due()
 	if renewed {
-		l, unrenewed = t.renew(l) // the old token may still do
+		l, unrenewed = t.renew(l, began) // the old token may still do
 	}
 	res, err := t.send(req, l)
 	if err == nil && res.StatusCode == http.StatusUnauthorized && l != nil && !l.Ended && !renewed && req.GetBody != nil {
 		refused := l
-		if l, unrenewed = t.renew(refused); l != nil && !l.Ended && l.Access != refused.Access {
-			discard(res)
+		if l, unrenewed = t.renew(refused, began); l != nil && !l.Ended && l.Access != refused.Access {
+			_ = res.Body.Close()
 			req = req.Clone(req.Context())
 			req.Body, _ = req.GetBody() // it is in memory
 			res, err = t.send(req, l)
@@ -72,8 +76,6 @@ func (t *Transport) send(req *http.Request, l *login) (*http.Response, error) {
 	return t.Next.RoundTrip(req)
 }
 
-func discard(res *http.Response) { _ = res.Body.Close() }
-
 // turnedAway words a 401 or a 403, and notes what the next login must ask for.
 func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*http.Response, error) {
 	c := challengeOf(res)
@@ -86,7 +88,7 @@ func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*
 	if l == nil && c.Metadata == "" && !c.lacksScope {
 		return res, nil // it may want a key instead
 	}
-	discard(res)
+	_ = res.Body.Close()
 	ask := "`stockade login " + t.Account.name + "`"
 	switch {
 	case !c.lacksScope && unrenewed != nil:
@@ -153,10 +155,23 @@ func (t *Transport) Tokens() []string {
 }
 
 // renew returns a newer login than old: another process's if there is one, and
-// otherwise by a refresh. If it fails it returns old.
-func (t *Transport) renew(old *login) (*login, error) {
+// otherwise by a refresh. If it fails it returns old. Requests that have waited
+// through a failure share it, or each would sit out a timeout in turn.
+func (t *Transport) renew(old *login, waitingSince time.Time) (*login, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.failedAt.After(waitingSince) {
+		return old, t.failure
+	}
+	if t.failure = t.refresh(old); t.failure != nil {
+		t.failedAt = time.Now()
+		return old, t.failure
+	}
+	t.failedAt = time.Time{}
+	return t.login, nil
+}
+
+func (t *Transport) refresh(old *login) error {
 	var failed error
 	err := t.Account.exclusively(func() error {
 		if err := t.reload(); err != nil || t.login == nil || t.login.Refresh == "" || t.login.Access != old.Access && !t.login.due() {
@@ -174,13 +189,13 @@ func (t *Transport) renew(old *login) (*login, error) {
 	})
 	switch {
 	case err != nil:
-		return old, t.unavailable(err)
+		return t.unavailable(err)
 	case failed != nil:
 		t.Warn("the login could not be renewed: " + failed.Error())
-		return old, &remote.Failure{Reason: interpose.ReasonLogin, Predicate: "could not renew its login, as its issuer did not answer properly. " +
+		return &remote.Failure{Reason: interpose.ReasonLogin, Predicate: "could not renew its login, as its issuer did not answer properly. " +
 			"Try again later. If that goes on, ask the user to run `stockade login " + t.Account.name + "` in a terminal."}
 	}
-	return t.login, nil
+	return nil
 }
 
 func (t *Transport) unavailable(err error) error {

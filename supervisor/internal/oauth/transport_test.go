@@ -168,3 +168,33 @@ func TestVersion1Opens(t *testing.T) {
 	w.must(w.account.save(&l, ""))
 	w.want(w.supervisor(), "cannot read its login")
 }
+
+func TestRequestsThatWaitedThroughAFailedRenewalShareIt(t *testing.T) {
+	w := newWorld(t)
+	w.login()
+	w.route(w.issuer+"/token", reply(503, ""))
+	s, began := w.supervisor(), time.Now()
+	l, err := s.current()
+	w.must(err)
+	for range 3 {
+		if _, err := s.renew(l, began); err == nil {
+			t.Error("it was renewed")
+		}
+	}
+	w.wantVisits(w.issuer+"/token", 2)
+}
+
+func TestALoginInAKeyringOutOfReachIsAnErrorAndNoAnonymousCall(t *testing.T) {
+	w := newWorld(t)
+	w.login()
+	index, err := os.ReadFile(w.account.store.Path())
+	w.must(err)
+	w.must(os.WriteFile(w.account.store.Path(), []byte(strings.Replace(string(index), `"place": "file"`, `"place": "keyring"`, 1)), 0o600))
+	before := len(w.visits(""))
+	w.want(w.supervisor(), "stockade login demo --store file")
+	_ = w.wantNoLogin("no keyring answers")
+	w.wantVisits("", before)
+	w.request.Place = "file"
+	w.login()
+	w.want(w.supervisor(), ok)
+}

@@ -85,6 +85,7 @@ func TestLoginsAtARealIssuer(t *testing.T) {
 	killed.Wait()
 
 	s.login()
+	host.Await("notifications/tools/list_changed")
 	wantOK(t, host.Call("echo", `{}`))
 	wantContains(t, s.user.MustRun("status", "notes").Stdout, s.issuer.URL, "keystore/logins.json")
 	wantAt(t, message(s.user.Run("report", "--json").Stdout), `authorization_matrix.rows.#(tool=="notes__echo").outbound|@ugly`,

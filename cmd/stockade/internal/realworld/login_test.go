@@ -15,7 +15,7 @@ func TestLoginThroughChromium(t *testing.T) {
 	harness.Binary(t) // while modules can still be fetched
 	goOffline(t, user)
 	issuer := operator.Issuer()
-	server := operator.Start(operator.Puppet(puppet.Script{}).Under("serve", "--listen", "127.0.0.1:0", "--issuer", issuer.URL, "--require-scope", "mcp")...)
+	server := operator.Start(operator.Puppet(puppet.Script{Tools: puppet.Tools("echo")}).Under("serve", "--listen", "127.0.0.1:0", "--issuer", issuer.URL, "--require-scope", "mcp")...)
 	t.Cleanup(func() { _ = server.Process.Signal(syscall.SIGTERM) })
 	url := harness.Find(t, `(http://\S+/mcp)`, server.Stderr)
 
