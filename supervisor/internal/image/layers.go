@@ -52,9 +52,10 @@ func (s *source) unpack(ctx context.Context, tree *trees.Tree, others []*trees.T
 		if err != nil {
 			return err
 		}
+		stop := context.AfterFunc(ctx, func() { _ = content.Close() })
 		err = apply(tree.Files, content, s.config.RootFS.DiffIDs[i].String(), &left)
-		if _ = content.Close(); err != nil {
-			return err
+		if _, _ = stop(), content.Close(); err != nil {
+			return cmp.Or(ctx.Err(), err)
 		}
 	}
 	return nil

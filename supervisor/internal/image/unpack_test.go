@@ -108,6 +108,7 @@ func TestLayersMeanWhatTheSpecificationSays(t *testing.T) {
 		"a/ a/x=1 | a/ a/.wh..wh..opq a/new=2":           "a/ a/new=2",
 		"x=1 | x=2 .wh.x":                                "x=2",
 		"a/ a/x=1 | a/ a/y=2 .wh.a":                      "a/ a/y=2",
+		"a/b/x=1 a/y=1 | a/b/new=2 a/.wh..wh..opq":       "a/ a/b/ a/b/new=2",
 		"a/ a/x=1 | a=file":                              "a=file",
 		"a=file | a/ a/x=1":                              "a/ a/x=1",
 		"x=1 | y=>x | x=2":                               "x=2 y=1",
@@ -126,7 +127,7 @@ var hostile = []string{
 	"l->OUT l/key=bad", "l->../out | l/key=bad", "l->OUT/key | l=bad", "l->OUT | l/:0",
 	"h=>OUT/key:777", "h=>../out/key:777", "l->OUT h=>l/key:777", "l->OUT/key h=>l:777",
 	"l->OUT | l/.wh.key", "l->../out | l/.wh..wh..opq", ".wh...", "a/ a/.wh...", ".wh..", "../.wh.out",
-	"a->b b->a a/x=1",
+	"a->b b->a a/x=1", "a/ a/x=1 a->OUT a/key=bad", "a/ a/x=1 a->OUT .wh.a", "a/ a/x=1 l->OUT a=>l a/key=bad", "a/ a/x=1 .=>a a/key=bad",
 }
 
 func TestAHostileLayerTouchesNothingOutside(t *testing.T) {
@@ -145,7 +146,7 @@ func TestLimitsHoldAcrossLayers(t *testing.T) {
 		"a/b/c/d/e/f/g=1":                     "files",
 		"a=" + strings.Repeat("x", 30_000):    "GiB",
 		strings.Repeat("|", 30):               "GiB",
-		strings.Repeat("a/", maxDepth+1):      "a path may have",
+		strings.Repeat("a/", maxDepth+2):      "a path may have",
 		strings.Repeat("a", maxPath+1) + "=1": "a path may have",
 	} {
 		if _, err := applyAll(t, layers, small); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
@@ -157,7 +158,7 @@ func TestLimitsHoldAcrossLayers(t *testing.T) {
 	var bomb bytes.Buffer
 	check(t, tar.NewWriter(&bomb).WriteHeader(&tar.Header{Name: "big", Size: limits.bytes + 1}))
 	root, left := t.TempDir(), limits
-	if err := apply(root, &bomb, "", &left); !strings.Contains(fmt.Sprint(err), "over 16 GiB") || listing(t, root) != "" {
+	if err := apply(root, &bomb, digestOf(bomb.Bytes()), &left); !strings.Contains(fmt.Sprint(err), "over 16 GiB") || listing(t, root) != "" {
 		t.Errorf("%v, and it left %s", err, listing(t, root))
 	}
 }

@@ -39,7 +39,9 @@ func (b bench) images() {
 	outside, inside := b.inTurn(21, b.underStockade([]string{b.minimal, "1"}, 0), under(small))
 	fmt.Print("\n| images | stockade | compared with | |\n|---|---|---|---|\n")
 	fmt.Printf("| a warm start | %s | outside an image | %s |\n", inside, outside)
-	podman := []string{"podman", "--events-backend", "none", "run", "-i", "--rm", "--network", "none", "--tls-verify=false", small}
+	podman := []string{"podman", "--events-backend", "none", "run", "-i", "--rm", "--network", "none", "--cgroups", "disabled", "--tls-verify=false", small}
+	b.env = []string{"XDG_RUNTIME_DIR=" + b.home}
+	defer func() { _ = b.command("podman", "system", "migrate").Run() }() // which ends the process that holds its namespace
 	if said, err := b.command(podman...).CombinedOutput(); err != nil {
 		log.Printf("podman does not run here: %v\n%s", err, said)
 	} else {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -73,6 +74,25 @@ func TestAnImageThatIsNotWhatItSaysLeavesNothing(t *testing.T) {
 	if left := r.trees(""); len(left) != 0 {
 		t.Errorf("it left %v", left)
 	}
+}
+
+func TestAFullDiskLeavesNoImage(t *testing.T) {
+	r := newImageRig(t)
+	if os.Getuid() != 0 {
+		t.Skip("needs root")
+	}
+	r.push("acme/notes", "1")
+	// It holds the layer, but not the files as well.
+	cache, size := r.Mkdir(".cache"), must(r.baseLayer().Size())
+	must(0, syscall.Mount("tmpfs", cache, "tmpfs", 0, fmt.Sprintf("size=%d", size*3/2)))
+	defer func() { _ = syscall.Unmount(cache, syscall.MNT_DETACH) }()
+	message, _ := r.refused(r.line(notes), "fetch_failed")
+	wantText(t, message, "cache is full")
+	if left := r.trees(""); len(left) != 0 {
+		t.Errorf("it left %v", left)
+	}
+	must(0, syscall.Mount("", cache, "", syscall.MS_REMOUNT, fmt.Sprintf("size=%d", size*3)))
+	r.serve(r.line(notes)).prints(`echo $VERSION`, 1).Close()
 }
 
 func TestAPullOutlivesItsHostAndIsDoneOnce(t *testing.T) {

@@ -143,11 +143,13 @@ func (s Store) Begin(key, source string) (*Tree, error) {
 
 // Commit digests the files, and makes the tree exist.
 func (t *Tree) Commit() (err error) {
-	if t.Digests, err = t.digests(); err != nil {
+	saved := make(chan error)
+	go func() { saved <- unix.Syncfs(int(t.held.Fd())) }()
+	t.Digests, err = t.digests()
+	if unsaved := <-saved; unsaved != nil {
+		return fmt.Errorf("saving the packages: %w", unsaved)
+	} else if err != nil {
 		return err
-	}
-	if err := unix.Syncfs(int(t.held.Fd())); err != nil {
-		return fmt.Errorf("saving the packages: %w", err)
 	}
 	t.Version, t.Fetched = version, time.Now().UTC()
 	return write(filepath.Join(t.Files, "../record.json"), t.Record)
