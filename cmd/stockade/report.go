@@ -27,7 +27,9 @@ var reportCommand = command{
 			if err != nil {
 				return err
 			}
-			if fleet.applies(c.args) {
+			if inventories := fleet.applies(c.args); inventories && flags.Changed("since") {
+				return usagef("--since is for your own log, which an inventory does not have")
+			} else if inventories {
 				return fleet.report(c, *asJSON)
 			}
 			for _, file := range c.args {

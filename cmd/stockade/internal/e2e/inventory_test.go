@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
 	"stockade/cmd/stockade/internal/harness"
 	"stockade/cmd/stockade/internal/puppet"
 )
@@ -42,17 +44,23 @@ func TestAnInventoryCoversEveryAccountAndLeavesNoTrace(t *testing.T) {
 
 	server := ada.Puppet(puppet.Script{Tools: puppet.Tools("echo")})
 	line := server.Run("--name", "demo", "--net", "a.example.test", "--env", "KEY=FAKE-1")
-	ada.WriteFile(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers": {"demo": %s, "later": %s}}`, entryFor(append([]string{harness.Binary(t)}, line...), ""),
-		entryFor([]string{harness.Binary(t), "run", "--name", "later", "--", "npx", "bad"}, "")))
+	ada.WriteFile(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers": {"demo": %s, "later": %s, "web": %s}}`, entryFor(append([]string{harness.Binary(t)}, line...), ""),
+		entryFor([]string{harness.Binary(t), "run", "--name", "later", "--secret", "TOKEN=api.example.test", "--", "npx", "bad"}, `, "env": {"TOKEN": "FAKE-13"}`),
+		entryFor([]string{harness.Binary(t), "run", "--name", "web", "--url", "https://web.example.test/${env:PART}", "--header", "X-Key: FAKE-14"}, "")))
+	ada.Env = append(ada.Env, "PART=FAKE")
 	host := ada.Start(line...).Open(legacy, noCapabilities)
 	host.Tools()
 	host.Close()
+	if abi, _ := landlock.LandlockGetABIVersion(); abi > 0 { // status would sweep this away
+		ada.WriteFile(".local/state/stockade/launches/running/demo.dead", "")
+	}
 	bob.WriteFile(".claude.json", `{"mcpServers": {
 		"npm": {"command": "npx", "args": ["-y", "@scope/bad@1.0.16", "FAKE-2"], "env": {"KEY": "FAKE-3"}},
 		"shell": {"command": "sh", "args": ["-c", "KEY=FAKE-4 npx -y buried@latest | tee log"]},
 		"line": {"command": "KEY=FAKE-5 server"},
 		"registry": {"command": "npx", "args": ["--registry", "https://me:FAKE-6@npm.example.test/?k=FAKE-7", "private"]},
 		"image": {"command": "docker", "args": ["run", "-i", "-e", "KEY=FAKE-8", "mcp/fetch:1"]},
+		"default": {"url": "https://mcp.example.test/${A}/${B:-FAKE-15}"},
 		"web": {"url": "https://me:FAKE-9@mcp.example.test/mcp?key=FAKE-10", "headers": {"X-Key": "FAKE-11"}}}}`)
 	// Root would read this, and bob cannot.
 	closed := m.Root.WriteFile("closed.json", `{"mcpServers": {"FAKE-12": {"command": "x"}}}`)
@@ -67,7 +75,7 @@ func TestAnInventoryCoversEveryAccountAndLeavesNoTrace(t *testing.T) {
 	if after := homes(); after != before || len(server.Received("initialize")) != starts {
 		t.Errorf("it started a server, or changed a HOME from\n%s\nto\n%s", before, after)
 	}
-	if strings.Contains(out.Stdout, "FAKE") || strings.Contains(out.Stdout, "0123456789abcdef") {
+	if strings.Contains(out.Stdout+ada.MustRun("inventory", "--json").Stdout, "FAKE") || strings.Contains(out.Stdout, "0123456789abcdef") {
 		t.Errorf("it holds a secret:\n%s", out.Stdout)
 	}
 	inv := message(out.Stdout)
@@ -76,6 +84,8 @@ func TestAnInventoryCoversEveryAccountAndLeavesNoTrace(t *testing.T) {
 	wantAt(t, inv, "accounts.1.servers.0.[name,status,grants.net,grants.env]|@ugly", `["demo","protected",["a.example.test"],["KEY"]]`)
 	wantContains(t, inv.Get("accounts.1.servers.0").Raw, "last_start", server.Dir)
 	wantContains(t, inv.Get("accounts.1.servers.1.refused").Str, "denied")
+	wantAt(t, inv, "accounts.1.servers.[1.grants.secret,2.status]|@ugly", `[["TOKEN=api.example.test"],"protected"]`)
+	wantContains(t, inv.Get("accounts.1.servers.2.program").Str, "url:https://web.example.test/")
 	wantContains(t, inv.Get("accounts.2.servers").Raw, `"npm:@scope/bad@1.0.16"`, `"npm:buried"`, `"npm:private"`, "mcp/fetch", "mcp.example.test/mcp")
 	wantContains(t, inv.Get("accounts.2.unreadable").Raw, "permission denied")
 	wantAt(t, inv, "accounts.3.[servers,unreadable]|@ugly", "[[],[]]")

@@ -69,7 +69,7 @@ func (r Reader) read(ctx context.Context, store *supervisor.Store, system bool) 
 	fail(err)
 	listed := map[string]bool{}
 	for _, e := range survey.Servers {
-		s := r.ofEntry(store, e)
+		s, command := r.ofEntry(store, e)
 		if e.Wrapped() {
 			d := report.Input{Store: store, Parse: r.Parse}.Dossier(ctx, e, names)
 			fail(d.Err)
@@ -77,6 +77,9 @@ func (r Reader) read(ctx context.Context, store *supervisor.Store, system bool) 
 		} else if slices.Contains(names, e.Name) { // unwrapped since, it keeps its past and none of its grants
 			s.learn(store.Dossier(ctx, e.Name, nil))
 			s.Grants, s.Refused = nil, ""
+		}
+		if s.Program == "" && len(command) > 0 {
+			s.Program = harmless(unfound(command))
 		}
 		if system || !slices.Contains(hostconfig.SystemFiles(), e.File) || !s.LastStart.IsZero() {
 			h.Servers, listed[s.Name] = append(h.Servers, s), true
@@ -99,32 +102,30 @@ func (r Reader) read(ctx context.Context, store *supervisor.Store, system bool) 
 	return h
 }
 
-// ofEntry fills in what a config alone says.
-func (r Reader) ofEntry(store *supervisor.Store, e *wrapping.Server) Server {
+// ofEntry fills in what a config alone says. It also returns the server's own command.
+func (r Reader) ofEntry(store *supervisor.Store, e *wrapping.Server) (Server, []string) {
 	s := Server{Entry: e.Key, Host: e.Host, File: e.File, Project: e.Project, Plugin: e.Plugin, Disabled: e.Disabled, Status: e.Status}
-	opts := supervisor.Options{Dir: cmp.Or(e.Project, store.Home()), Environ: os.Environ()}
-	for _, word := range e.Entry.Argv {
-		opts.Command = append(opts.Command, e.Entry.Expand(word))
-	}
+	opts := supervisor.Options{Command: slices.Clone(e.Entry.Argv), Dir: cmp.Or(e.Project, store.Home())}
 	if e.Entry.Kind == hostconfig.Remote {
 		opts.Command = supervisor.RemoteCommand(e.Entry.URL)
 	} else if e.Wrapped() {
-		s.Binary, opts.Flags.Source = opts.Command[0], supervisor.FromFlags
+		s.Binary, opts.Flags.Source = e.Entry.Expand(opts.Command[0]), supervisor.FromFlags
 		opts.Flags.Set, opts.Command, _ = r.Parse(opts.Command[2:]) // its dossier has the error
 	}
 	if len(opts.Command) == 0 {
-		return s
-	}
-	// No variable of the user's is known here, so one in a URL stays as it is spelled.
-	if supervisor.IsRemote(opts.Command) {
-		opts.Environ = nil
+		return s, nil
+	} else if !supervisor.IsRemote(opts.Command) { // a variable in a URL may be a key, and so is not filled in
+		opts.Environ = os.Environ()
+		for i, word := range opts.Command {
+			opts.Command[i] = e.Entry.Expand(word)
+		}
 	}
 	f := store.Forecast(opts)
-	s.Program, s.Asks = harmless(cmp.Or(f.Program, firstWord(opts.Command[0]))), f.Packages
+	s.Program, s.Asks = harmless(f.Program), f.Packages
 	if e.Wrapped() {
 		s.Grants, s.Refused = grantsOf(f.Settings), text(f.Refused)
 	}
-	return s
+	return s, opts.Command
 }
 
 // learn adds what the store knows. Once it has started, that is more than its line can tell.
@@ -153,19 +154,26 @@ func grantsOf(settings supervisor.Settings) map[string][]string {
 	return grants
 }
 
-// firstWord names a program that was not found. A command may be a whole line, with a secret in it.
-func firstWord(command string) string {
-	word, _, _ := strings.Cut(strings.TrimSpace(command), " ")
-	word, _, _ = strings.Cut(word, "=")
-	return filepath.Clean(word)
+// unfound names a program that is not on our PATH: by its first word, since the
+// command may be a whole line with a secret in it, and by the first file that it is given.
+func unfound(command []string) string {
+	name, _, _ := strings.Cut(strings.TrimSpace(command[0]), " ")
+	name, _, _ = strings.Cut(name, "=")
+	for _, arg := range command[1:] {
+		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() && filepath.IsAbs(arg) {
+			return name + " " + arg
+		}
+	}
+	return name
 }
 
-// harmless drops the query of each URL in a program's identity, and masks what else looks like a secret.
+// harmless cuts each URL in a program's identity at its query, or at a variable's default, and masks what else looks like a secret.
 func harmless(program string) string {
 	words := strings.Split(program, " ")
 	for i, word := range words {
 		if strings.Contains(word, "://") {
-			words[i], _, _ = strings.Cut(word, "?")
+			word, _, _ = strings.Cut(word, "?")
+			words[i], _, _ = strings.Cut(word, ":-")
 		}
 	}
 	return strings.Join(profiles.Mask(words), " ")
