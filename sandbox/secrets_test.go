@@ -217,3 +217,17 @@ func TestAnImageGetsThePlaceholderToo(t *testing.T) {
 		}
 	})
 }
+
+// An env file, which a server may write, can set gRPC's variable but not Node's.
+func TestOnlyTheUserNamesWhoVouchesForASecretsHost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sandbox.Native)
+	w.keep(map[string][]string{"secret": {"TOKEN=api.example.test"}})
+	for name, mark := range map[string]string{"NODE_EXTRA_CA_CERTS": "theUsers", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": "itsOwnCA"} {
+		check(t, os.WriteFile(w.file(mark), []byte("-----BEGIN CERTIFICATE-----\n"+mark+"\n-----END CERTIFICATE-----\n"), 0o644))
+		w.Env = append(w.Env, name+"="+w.path(mark))
+	}
+	if trusted := w.start().can("read", "/.stockade/extra.pem"); !strings.Contains(trusted, "theUsers") || strings.Contains(trusted, "itsOwnCA") {
+		t.Error(trusted)
+	}
+}

@@ -73,11 +73,11 @@ func TestTheHostGetsItsOwnNameAndAPlainTarget(t *testing.T) {
 		}
 		// Go's client would respell this path itself.
 		request := r.request("GET /")
-		request.URL.Opaque = "/projects/a%2Fb/x|y"
+		request.URL.Opaque, request.URL.RawQuery = "/projects/a%2Fb/x|y", "a=#&b"
 		response, err := r.client.RoundTrip(request)
 		check(t, err)
 		response.Body.Close()
-		if e := r.do("GET /"); !strings.Contains(e.sent, "GET /projects/a%2Fb/x%7Cy ") {
+		if e := r.do("GET /"); !strings.Contains(e.sent, "GET /projects/a%2Fb/x%7Cy?a=%23&b ") {
 			t.Errorf("it sent %s", e.sent)
 		}
 	})
