@@ -97,6 +97,7 @@ func (r *Report) trust(p *page) {
 		rows = append(rows, []Text{code(s.Name), seenBy, Text(s.Status), program, risks})
 	}
 	p.table("Server | Context | Status | Program | Risks", rows)
+	p.table("Server | Secret | Can the server read it", secretRows(r.Trust.Servers))
 	p.para("### Where the three risks meet")
 	if len(r.Trust.Meetings) == 0 {
 		p.para("No model sees untrusted input, sensitive data and consequential action together.")
