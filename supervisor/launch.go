@@ -66,10 +66,14 @@ func (s *Store) newLaunch(opts Options, hosted bool) *launch {
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.
 func (l *launch) prepare(ctx context.Context) error {
+	return l.prepareWith(ctx, func(ctx context.Context) error { return l.obtainOrStandIn(ctx, l.needsNoLogin) })
+}
+
+func (l *launch) prepareWith(ctx context.Context, obtain func(context.Context) error) error {
 	if err := l.open(); err != nil {
 		return err
 	}
-	if err := l.obtain(ctx); err != nil {
+	if err := obtain(ctx); err != nil {
 		return err
 	}
 	return l.admit()

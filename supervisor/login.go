@@ -36,11 +36,11 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 	l := s.newLaunch(opts, false)
 	if err := l.identify(false); err != nil {
 		return "", Login{}, err
-	} else if l.target == nil || l.target.Remote == nil {
+	} else if l.target == nil || l.target.Remote == nil && !isBridge(l.target) {
 		return "", Login{}, fmt.Errorf("%s runs on this machine, and only a remote server has a login; for a token that it reads, see `stockade secret --help`", l.name)
 	}
 	defer l.close()
-	if err := l.prepare(ctx); err != nil {
+	if err := l.prepareLogin(ctx); err != nil {
 		return "", Login{}, err
 	}
 	secret, err := l.clientSecret()
@@ -63,11 +63,24 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 	if err != nil {
 		return "", Login{}, err
 	}
-	if _, started := s.launches.Last(l.name); !started {
+	if last, started := s.launches.Last(l.name); !started {
 		l.remember(session{}.report(), "", launches.Life{})() // so that status and logout know the name
+	} else if strings.Contains(last.Problem, "stockade login") {
+		last.Problem = ""
+		end, _ := s.launches.Record(last) // or status asks for the login until the next start
+		end()
 	}
 	record := audit.Record{Event: audit.Login, Subject: login.Issuer, Message: "scopes: " + cmp.Or(strings.Join(login.Scopes, " "), "none")}
 	return l.name, login, s.loginChanged(l.name, record)
+}
+
+// prepareLogin is prepare, but takes a bridge for its remote server although that has no login yet.
+func (l *launch) prepareLogin(ctx context.Context) error {
+	always := func(context.Context, remote.Bridge, *remote.Endpoint) bool { return true }
+	if err := l.prepareWith(ctx, func(ctx context.Context) error { return l.obtainOrStandIn(ctx, always) }); err != nil || l.spec.Remote != nil {
+		return err
+	}
+	return fmt.Errorf("%s has flags or settings with which mcp-remote itself must run, so a login here would not be used: give its entry --url in place of the command", l.name)
 }
 
 // clientSecret does not name the variable, which may be the secret itself by mistake.
@@ -120,8 +133,12 @@ func (s *Store) loginChanged(name string, record audit.Record) error {
 
 // withLogin returns the transport that adds the server's token, if it has one.
 func (l *launch) withLogin(e *remote.Endpoint, base *http.Transport) *oauth.Transport {
+	issuers := oauth.Through(base.Clone())
+	if isBridge(l.target) {
+		l.holdToGrants(base, e)
+	}
 	return &oauth.Transport{
-		Account: l.store.loginOf(l.name), Server: e, Network: oauth.Through(base), Next: remote.Once(base),
+		Account: l.store.loginOf(l.name), Server: e, Network: issuers, Next: remote.Once(base),
 		FixedScopes: len(l.spec.Settings.OAuth.Scopes) > 0,
 		Warn:        func(text string) { l.journal.tell(audit.Record{Event: audit.Login, Reason: "failed", Message: text}) },
 	}
@@ -130,7 +147,7 @@ func (l *launch) withLogin(e *remote.Endpoint, base *http.Transport) *oauth.Tran
 // shownLogin returns the login under a name, if it is for that name's program.
 func (s *Store) shownLogin(name, program string) (*Login, error) {
 	login, err := s.loginOf(name).Summary()
-	if errors.Is(err, oauth.ErrNoLogin) || !strings.HasPrefix(program, "url:") || err == nil && program != "url:"+login.Endpoint {
+	if errors.Is(err, oauth.ErrNoLogin) || program != bridgePackage && (!strings.HasPrefix(program, "url:") || err == nil && program != "url:"+login.Endpoint) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func (d Draft) Manifest() Manifest {
 func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	if err := l.prepare(ctx); err != nil {
+	if err := l.prepareWith(ctx, l.obtain); err != nil { // a manifest is about the files, even of a bridge
 		return Draft{}, err
 	}
 	if err := l.target.Measure(s.packages()); err != nil {

@@ -11,6 +11,9 @@ import (
 // Dial connects the supervisor itself to a host and port, if a sandbox with this policy could.
 func Dial(ctx context.Context, config Config, host profiles.HostGrant) (net.Conn, error) {
 	g, to := &Gateway{Config: config, ctx: ctx}, destination{host: host.Host, port: host.Port}
+	if host.Host == localhost { // as a sandbox's /etc/hosts has it
+		host.Host = "127.0.0.1"
+	}
 	if address, err := netip.ParseAddr(host.Host); err == nil {
 		to = addressed(address, host.Port)
 	}

@@ -27,12 +27,12 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 4 {
-		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|starts|lazy|members|scale|bounds|secrets|images|WRAPPER]...; scripts/bench runs it")
+		log.Fatal("usage: bench SCRATCH NODE TOOLS [minimal|everything|starts|lazy|remote|members|scale|bounds|secrets|images|WRAPPER]...; scripts/bench runs it")
 	}
 	scratch, asked := os.Args[1], os.Args[4:]
 	b := bench{filepath.Join(scratch, "home"), filepath.Join(scratch, "stockade"), filepath.Join(scratch, "minimal"), os.Args[2], os.Args[3], nil}
 	wrappers := chosen(b.wrappers(), asked, func(w wrapper) string { return w.name })
-	for _, part := range chosen([]string{"minimal", "everything", "starts", "lazy", "members", "scale", "bounds", "secrets", "images"}, asked, func(s string) string { return s }) {
+	for _, part := range chosen([]string{"minimal", "everything", "starts", "lazy", "remote", "members", "scale", "bounds", "secrets", "images"}, asked, func(s string) string { return s }) {
 		switch part {
 		case "minimal":
 			b.compare(part, wrappers, []string{b.minimal, "1"}, sized(1<<20))
@@ -42,6 +42,8 @@ func main() {
 			b.starts()
 		case "lazy":
 			b.lazy()
+		case "remote":
+			b.remote()
 		case "members":
 			b.members()
 		case "secrets":

@@ -35,9 +35,13 @@ func arguments() (args []string) {
 	return args
 }
 
-// remote reports whether the line has a URL and no command, and so needs no sandbox.
+// remote guesses that the line is a remote server's, and needs no sandbox.
 func remote(args []string) bool {
-	return !slices.Contains(args, "--") && slices.ContainsFunc(args, func(arg string) bool { return len(arg) >= 5 && arg[:5] == "--url" })
+	word := "--url"
+	if slices.Contains(args, "--") {
+		word = "mcp-remote"
+	}
+	return slices.ContainsFunc(args, func(arg string) bool { return len(arg) >= len(word) && arg[:len(word)] == word })
 }
 
 // lazy is a guess, which decides only when a launcher starts.
