@@ -63,7 +63,7 @@ func TestASecretWorksUnseenAndItsRefusalsAreExplained(t *testing.T) {
 	status, log := flowing(u.Run("status", "demo")), flowing(u.Run("log"))
 	wantContains(t, status, grant, "API_TOKEN: the server cannot read it", "DB_PASSWORD: the server can read it", "another credential in the place of API_TOKEN", "--env")
 	wantContains(t, flowing(u.Run("status")), "cannot read: API_TOKEN of demo", "can read: DB_PASSWORD of demo")
-	wantContains(t, u.MustRun("report").Stdout, "| `demo` | `API_TOKEN` | no: its placeholder works at `api.example.test` |", "| `demo` | `DB_PASSWORD` | yes |", "its secrets or rules do not allow")
+	wantContains(t, u.Run("report").Stdout, "| `demo` | `API_TOKEN` | no: its placeholder works at `api.example.test` |", "| `demo` | `DB_PASSWORD` | yes |", "its secrets or rules do not allow")
 	wantContains(t, flowing(u.Run("review", "demo")), grant)
 	wantContains(t, log, "request_not_allowed", "foreign_credential", "--allow-request 'DELETE api.example.test/repos/acme/shop'")
 	wantEqual(t, u.Run("status", "--json").Get("servers.0.secrets|@ugly").Raw,
