@@ -30,13 +30,15 @@ func Init() {
 	if json.NewDecoder(os.Stdin).Decode(&o) != nil {
 		os.Exit(1) // the caller died while giving the order
 	}
-	if err := o.work(); err != nil {
+	err := o.work()
+	// First, so that a full disk has room for the error. The next caller to lock a tree reports what fails here.
+	_ = o.Store.Collect()
+	if err != nil {
 		data, _ := json.Marshal(o.explain(err)) // strings always encode
 		if err := os.WriteFile(o.errorFile(), data, 0o600); err != nil {
 			fmt.Printf("%s, and that could not be recorded: %v\n", data, err)
 		}
 	}
-	_ = o.Store.Collect() // the next caller to lock a tree reports what fails here
 	dropOldLogs(filepath.Dir(o.logFile()))
 	os.Exit(0)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,6 +19,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/net/http/httpproxy"
 
 	"stockade/profiles"
 )
@@ -120,5 +122,7 @@ func transportTo(registry string) (http.RoundTripper, error) {
 	}
 	t := remote.DefaultTransport.(*http.Transport).Clone()
 	t.TLSClientConfig, t.ResponseHeaderTimeout = &tls.Config{RootCAs: roots}, time.Minute
+	proxy := httpproxy.FromEnvironment().ProxyFunc() // net/http keeps what it read first, before the job's variables were ours
+	t.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	return secure{t}, nil
 }
