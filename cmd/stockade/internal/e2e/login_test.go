@@ -33,8 +33,8 @@ func newService(t *testing.T) *service {
 	return s
 }
 
-func (s *service) open(revision string) *harness.Host {
-	return s.user.Start("run", "--name", "notes", "--taint", "log", "--url", s.url).Open(revision, `{}`)
+func (s *service) open(revision string, settings ...string) *harness.Host {
+	return s.user.Start(append([]string{"run", "--name", "notes", "--taint", "log", "--url", s.url}, settings...)...).Open(revision, `{}`)
 }
 
 // begin starts a login, and returns the address that it prints.
@@ -71,8 +71,9 @@ func (s *service) age() {
 func TestLoginsAtARealIssuer(t *testing.T) {
 	t.Parallel()
 	s := newService(t)
-	host := s.open(legacy)
+	host, lazy := s.open(legacy), s.open(legacy, "--start", "lazy")
 	host.Tools()
+	lazy.Tools()
 	wantRefused(t, host.Call("echo", `{}`), "login_required")
 	wantContains(t, host.Call("echo", `{}`), "stockade login notes")
 	if opened := s.user.ReadFile("opened"); opened != "" {
@@ -86,6 +87,7 @@ func TestLoginsAtARealIssuer(t *testing.T) {
 
 	s.login()
 	host.Await("notifications/tools/list_changed")
+	lazy.Await("notifications/tools/list_changed")
 	wantOK(t, host.Call("echo", `{}`))
 	wantContains(t, s.user.MustRun("status", "notes").Stdout, s.issuer.URL, "keystore/logins.json")
 	wantAt(t, message(s.user.Run("report", "--json").Stdout), `authorization_matrix.rows.#(tool=="notes__echo").outbound|@ugly`,
@@ -98,7 +100,7 @@ func TestLoginsAtARealIssuer(t *testing.T) {
 	s.end(login)
 	wantContains(t, s.stored("scopes"), "write")
 
-	hosts := []*harness.Host{host, s.open(legacy), s.open(legacy), s.open(modern), s.open(modern), s.open(modern)}
+	hosts := []*harness.Host{host, lazy, s.open(legacy), s.open(modern), s.open(modern), s.open(modern)}
 	spent := s.stored("refresh_token")
 	tokens := []string{spent, s.stored("access_token")}
 	for round := 1; round <= 3; round++ {
@@ -196,4 +198,59 @@ func TestLoginToAWrappedServerThatHasNeverStarted(t *testing.T) {
 	}
 	user.MustRun(user.Puppet(withTools()).Under("inspect", "--name", "local")...)
 	wantContains(t, user.Run("login", "local").Stderr, "only a remote server has a login")
+}
+
+// withKeyring gives the user a bus of their own with GNOME Keyring on it, and returns what locks that.
+func withKeyring(t *testing.T, user *harness.User) (lock func()) {
+	bus := "unix:path=" + user.Mkdir("run") + "/bus"
+	user.Env = append(user.Env, "DBUS_SESSION_BUS_ADDRESS="+bus, "XDG_RUNTIME_DIR="+user.Home+"/run")
+	daemon := func(program string, args ...string) {
+		cmd := user.Command(harness.Program(t, program), args...)
+		cmd.Stdin = strings.NewReader("password")
+		must(t, cmd.Start())
+		t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	}
+	send := func(args ...string) harness.Result {
+		return user.Finish(user.Command(harness.Program(t, "dbus-send"), append([]string{"--session", "--print-reply"}, args...)...))
+	}
+	daemon("dbus-daemon", "--nofork", "--config-file", user.WriteFile("bus.conf", `<busconfig><listen>`+bus+`</listen>
+		<policy context="default"><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`))
+	harness.Eventually(t, "the bus", func() bool { return send("--dest=org.freedesktop.DBus", "/", "org.freedesktop.DBus.GetId").Status == 0 })
+	daemon("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
+	const collection = "/org/freedesktop/secrets/collection/login"
+	call := func(method, argument string) string {
+		return send("--dest=org.freedesktop.secrets", "/org/freedesktop/secrets", "org.freedesktop.Secret.Service."+method, argument).Stdout
+	}
+	harness.Eventually(t, "the keyring", func() bool { return strings.Contains(call("ReadAlias", "string:default"), collection) })
+	return func() { wantContains(t, call("Lock", "array:objpath:"+collection), collection) }
+}
+
+func TestLoginsLieInTheKeyring(t *testing.T) {
+	t.Parallel()
+	s := &service{t: t, user: harness.NewUser(t), url: chattyServer(t)}
+	lock := withKeyring(t, s.user)
+	s.user.Env = append(s.user.Env, "APP=hunter2")
+	settings := []string{"--oauth-client-id", "listed", "--oauth-secret-env", "APP"}
+	s.open(modern).Tools()
+	login, address := s.begin(settings...)
+	res, err := http.Get(address)
+	must(t, err)
+	_ = res.Body.Close()
+	s.end(login)
+	if index := s.user.ReadFile(loginsFile); strings.Contains(index, "chatty") || strings.Contains(index, "hunter2") {
+		t.Errorf("the file has %s", index)
+	}
+	running := s.open(modern)
+	wantOK(t, running.Call("echo", `{}`))
+
+	lock()
+	wantOK(t, running.Call("echo", `{}`))
+	wantContains(t, s.open(modern).Call("echo", `{}`), "login_required", "keyring, which is locked")
+	wantContains(t, strings.Join(strings.Fields(s.user.MustRun("status", "notes").Stdout), " "), "in the desktop's keyring")
+	for _, line := range [][]string{append([]string{"login", "notes"}, settings...), {"logout", "notes"}, {"forget", "notes"}} {
+		got := s.user.Run(line...)
+		if got.Status != 1 || !strings.Contains(got.Stderr, "keyring is locked") {
+			t.Errorf("%s: %+v", line[0], got)
+		}
+	}
 }
