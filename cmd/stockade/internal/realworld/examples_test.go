@@ -14,7 +14,8 @@ func TestHelpExamplesWork(t *testing.T) {
 	u.Env = append(u.Env, strings.Replace(u.Env[1], "PATH=", "PATH="+filepath.Dir(harness.Binary(t))+":", 1))
 	commands := []string{"run"}
 	for line := range strings.Lines(u.MustRun("completion", "--words", "--", "").Stdout) {
-		if name, _, _ := strings.Cut(line, "\t"); name != "run" && name != "forget" {
+		// A login needs an account somewhere, and has a test of its own.
+		if name, _, _ := strings.Cut(line, "\t"); name != "run" && name != "forget" && name != "login" && name != "logout" {
 			commands = append(commands, name)
 		}
 	}
