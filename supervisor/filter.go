@@ -36,7 +36,7 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 		Program:       l.target.Program.Identity,
 		Remote:        l.remote != nil,
 		Visible:       l.spec.Visible,
-		Sampler:       sampler{l.spec.Settings.SamplingURL, l.inputs.Host[l.spec.Settings.SamplingKey]},
+		Sampler:       l.sampler(),
 		MissingScopes: l.store.missingScopes,
 		Another: func(life context.Context) (interpose.Server, error) {
 			other, err := l.startCopy(life)

@@ -12,6 +12,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/keystore"
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/oauth"
@@ -47,7 +48,7 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 	if err != nil {
 		return "", Login{}, err
 	}
-	base, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List()))
+	base, err := l.transport()
 	if err != nil {
 		return "", Login{}, err
 	}
@@ -107,7 +108,8 @@ func (s *Store) Logout(ctx context.Context, name string, environ []string) (unre
 	if !profiles.ValidName(name) {
 		return nil, s.mustKnow(name)
 	}
-	base, err := remote.NewTransport(spec.VariablesOf(environ))
+	rules, _ := floor.Load() // a login can be deleted whatever state that is in
+	base, err := remote.NewTransport(spec.VariablesOf(environ, rules.Sources().ProxyVariables()))
 	if err != nil {
 		return nil, err
 	}

@@ -79,9 +79,9 @@ func (l *launch) obtain(ctx context.Context) error {
 	if err := t.CheckConfinable(len(settings.Net) > 0); err != nil || !t.Fetchable() {
 		return err
 	}
-	tree, locked, err := l.fetcher().Ensure(ctx, l.name, l.wanted())
+	tree, locked, err := l.fetcherUnderFloor().Ensure(ctx, l.name, l.wanted())
 	if err != nil {
-		return err
+		return l.refusalOf(err)
 	}
 	if err = t.RunFrom(tree); err == nil && locked {
 		l.journal.add(l.packageRecord(audit.Fetched))

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -121,7 +123,7 @@ func (l *launch) underNewRules() (now *launch, err error) {
 	if err := now.loadFloorRego(); err != nil {
 		return nil, err
 	}
-	if err := now.measureLate(); err != nil && now.inputs.Policy.Present && !now.inputs.Policy.Audit {
+	if err := cmp.Or(now.listDependencies(), now.measureLate()); err != nil && now.inputs.Policy.Present && !now.inputs.Policy.Audit {
 		return nil, err
 	}
 	_ = now.resolve() // what a plan finds amiss by now is no matter of the rules
@@ -183,4 +185,29 @@ func (l *launch) endAtHalt(srv server) (stop func() bool) {
 		srv.terminate()
 		srv.kill()
 	})
+}
+
+// cutAtHalt has all connections of a transport closed if the launch is halted.
+func (l *launch) cutAtHalt(t *http.Transport) {
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if err := l.course.halted.Err(); err != nil {
+			return nil, err
+		}
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return haltingConn{conn, context.AfterFunc(l.course.halted, func() { _ = conn.Close() })}, nil
+	}
+}
+
+type haltingConn struct {
+	net.Conn
+	forget func() bool
+}
+
+func (c haltingConn) Close() error {
+	c.forget()
+	return c.Conn.Close()
 }

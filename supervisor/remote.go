@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"net"
+	"net/http"
 	"time"
 
 	"stockade/interpose"
@@ -36,9 +37,18 @@ func MaskCommand(command []string) []string {
 	return profiles.Mask(command)
 }
 
+// transport returns the way out to a remote server and its issuer.
+func (l *launch) transport() (*http.Transport, error) {
+	t, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List(), l.spec.Floor.Sources().ProxyVariables()))
+	if err == nil {
+		l.cutAtHalt(t)
+	}
+	return t, err
+}
+
 // connectTo makes the launch one of a remote server. All of its sessions share one transport.
 func (l *launch) connectTo(e *remote.Endpoint) error {
-	base, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List()))
+	base, err := l.transport()
 	if err != nil {
 		return err
 	}

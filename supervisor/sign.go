@@ -33,6 +33,8 @@ type Draft struct {
 	Version string            `json:"program_version,omitempty"`
 	Tree    string            `json:"tree"`
 	Offers  []interpose.Offer `json:"offers"`
+	// Lock is nil if the tree has none. A manifest carries it only on request.
+	Lock *Lockfile `json:"-"`
 }
 
 // Manifest returns the draft as a manifest to sign.
@@ -77,6 +79,9 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 		return Draft{}, err
 	}
 	d := Draft{Program: l.target.SignedName(), Version: l.target.Facts.Version, Tree: l.target.Facts.Digest, Offers: []interpose.Offer{}}
+	if l.target.Tree != nil && l.target.Line.Source == "" {
+		d.Lock = l.target.Tree.Lockfile()
+	}
 	for _, descriptor := range slices.SortedFunc(slices.Values(slices.Concat(offered.clean, offered.flagged)), byKindAndName) {
 		d.Offers = append(d.Offers, interpose.Offer{Descriptor: descriptor, Findings: descriptor.Findings()})
 	}

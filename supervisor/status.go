@@ -39,6 +39,9 @@ type Status struct {
 	Problems  []string        `json:"problems"`
 	Warnings  []string        `json:"warnings"` // of its last start
 
+	// Dependencies are all the packages of its locked tree, and of any other that it still runs from.
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+
 	Pinned   map[interpose.Kind]int `json:"pinned"`
 	Pending  []Item                 `json:"pending"` // without their bodies
 	Yielded  []Yield                `json:"yielded"`
@@ -116,7 +119,9 @@ func (s *Store) Status(name string) (Status, error) {
 func (s *Store) status(n next) Status {
 	name, last, entry := n.inputs.Name, n.last, n.entry
 	st := Status{Name: name, State: "stopped", Program: last.Program, Package: last.Package, LastStart: cmp.Or(last.Started, last.Time), Sandbox: last.Sandbox, PIDs: []int{}, Problems: []string{}}
-	for i, live := range s.launches.Running(name) {
+	running := s.launches.Running(name)
+	st.Dependencies = s.dependenciesOf(name, last, running)
+	for i, live := range running {
 		st.Running, st.PIDs = true, append(st.PIDs, live.PID)
 		st.Restarts, st.LastCause = st.Restarts+live.Restarts, cmp.Or(live.Cause, st.LastCause)
 		if states := []string{launches.Sleeping, launches.Running, launches.Failed}; slices.Index(states, cmp.Or(live.State, launches.Running)) > slices.Index(states, st.State) {

@@ -85,7 +85,7 @@ func TestSamplerKeepsItsKeyForItsEndpoint(t *testing.T) {
 		http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
 	}))
 	defer endpoint.Close()
-	client := http.Client{Transport: sampler{endpoint.URL + "/v1", "key"}}
+	client := http.Client{Transport: sampler{endpoint.URL + "/v1", "key", http.DefaultTransport}}
 	if answer, err := client.Get(endpoint.URL + "/v1/chat"); err == nil {
 		answer.Body.Close()
 	}

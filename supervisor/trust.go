@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func (l *launch) loadTrust() error {
 	if l.signatures.err != nil {
 		return l.signatures.err
 	}
-	return l.measure()
+	return cmp.Or(l.listDependencies(), l.measure())
 }
 
 // measure finds out whether the administrator has signed the program, and

@@ -54,7 +54,9 @@ const (
 func (s *Store) Update(ctx context.Context, opts Options, ask func(Update) Consent) (Update, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	current, err := l.prepareMove(func() (trees.Record, *trees.Tree, error) { return l.fetcher().Latest(ctx, l.name, l.wanted()) })
+	current, err := l.prepareMove(func() (trees.Record, *trees.Tree, error) {
+		return l.fetcherUnderFloor().Latest(ctx, l.name, l.wanted())
+	})
 	if err != nil {
 		return Update{}, err
 	}
@@ -121,7 +123,7 @@ func (l *launch) prepareMove(find func() (trees.Record, *trees.Tree, error)) (cu
 	}
 	current, tree, err := find()
 	if err != nil {
-		return current, err
+		return current, l.refusalOf(err)
 	}
 	if err := l.target.RunFrom(tree); err != nil {
 		return current, err

@@ -35,6 +35,7 @@ var signCommand = command{
 		flags.StringVar(&s.expires, "expires", "90d", "`WHEN` the manifest expires: after a duration, or at a date or time")
 		flags.StringVar(&s.output, "output", "", "write to this `FILE`, and not to stdout")
 		flags.BoolVar(&s.dryRun, "dry-run", false, "show what would be signed; needs no key")
+		flags.BoolVar(&s.lock, "lock", false, "include the version of every dependency, so that each machine builds this tree")
 		flags.BoolVar(&s.despite, "despite-findings", false, "sign even descriptors that look poisoned")
 		flags.StringVar(&s.renew, "renew", "", "sign this `MANIFEST` again")
 		flags.StringArrayVar(&s.trust, "trust", nil, "with --renew, the `FILE` of the public key that signed it")
@@ -48,7 +49,7 @@ var signCommand = command{
 type signing struct {
 	key, expires, output, renew, tools string
 	trust                              []string
-	dryRun, despite, asJSON            bool
+	dryRun, despite, asJSON, lock      bool
 	settings                           profiles.Layer
 }
 
@@ -63,6 +64,8 @@ func (s signing) run(c *call, expiryGiven bool) error {
 	case ofServer && c.command == nil && len(c.args) == 0, s.renew != "" && s.tools != "",
 		!ofServer && (c.command != nil || len(c.args)+len(s.settings.Set) > 0 || s.dryRun):
 		return usagef("give one thing to sign: a server's name, its command after --, --renew MANIFEST or --tools FILE")
+	case s.lock && !ofServer:
+		return usagef("--lock is for a server; --renew keeps the lock that a manifest has")
 	case s.tools != "" && expiryGiven:
 		return usagef("a tool's own attestation has no expiry: only a manifest does")
 	case s.key == "" && !s.dryRun:
@@ -121,7 +124,13 @@ func (s signing) manifest(c *call, signer supervisor.Signer) (supervisor.Manifes
 			flagged = append(flagged, strings.TrimSpace(string(o.Kind)+" "+o.Name))
 		}
 	}
+	manifest := draft.Manifest()
+	if s.lock {
+		manifest.Lock = draft.Lock
+	}
 	switch {
+	case s.lock && draft.Lock == nil:
+		err = errors.New("there is no lock to sign: only npm and PyPI packages that a line asks for by name have one; if an earlier release fetched this one, run `stockade update` on it first")
 	case s.dryRun && s.asJSON:
 		err = c.out.json(draft)
 	case s.dryRun:
@@ -132,7 +141,7 @@ func (s signing) manifest(c *call, signer supervisor.Signer) (supervisor.Manifes
 	case len(draft.Offers) == 0:
 		err = errors.New("nothing was signed, as the server offers nothing: it may lack a variable, which --env passes")
 	}
-	return draft.Manifest(), err
+	return manifest, err
 }
 
 func showDraft(t *terminal, d supervisor.Draft) {

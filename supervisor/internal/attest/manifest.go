@@ -9,10 +9,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/fetch/trees"
 )
 
 const (
-	version = 1
+	// Only a manifest that carries a lock has the second version, which the first release cannot read.
+	version, versionWithLock = 1, 2
 	// manifestContext keeps a manifest's signature from being taken for any other.
 	manifestContext = "stockade manifest v1\n"
 	// MaxFile bounds a manifest, or a file of tools.
@@ -25,6 +27,7 @@ type Manifest struct {
 	Program        string          `json:"program"`
 	ProgramVersion string          `json:"program_version,omitempty"` // for people: Tree settles it
 	Tree           string          `json:"tree"`
+	Lock           *trees.Lockfile `json:"lock,omitzero"`
 	Descriptors    []interpose.Pin `json:"descriptors"`
 	Issued         time.Time       `json:"issued"`
 	Expires        time.Time       `json:"expires"`
@@ -37,6 +40,9 @@ type Manifest struct {
 // Sign returns the manifest's file.
 func (m *Manifest) Sign(s Signer, issued, expires time.Time) ([]byte, error) {
 	m.Version, m.KeyID, m.Signature = version, s.ID(), ""
+	if m.Lock != nil {
+		m.Version = versionWithLock
+	}
 	m.Issued, m.Expires = issued.UTC().Truncate(time.Second), expires.UTC().Truncate(time.Second)
 	text, err := json.Marshal(m)
 	if err != nil {
@@ -72,11 +78,13 @@ func ParseManifest(text []byte) (m Manifest, err error) {
 		m.Version = head.Version
 	}
 	switch {
-	case m.Version > version:
+	case m.Version > versionWithLock, m.Version == versionWithLock && errors.Is(err, json.ErrUnknownName):
 		return m, errors.New("it is for a newer stockade: upgrade this one")
 	case err != nil:
 		return m, fmt.Errorf("it is not a manifest: %w", err)
-	case m.Version != version || m.Program == "" || m.Tree == "" || m.Expires.IsZero() || m.KeyID == "" || m.Signature == "":
+	case (m.Version == versionWithLock) != (m.Lock != nil):
+		return m, errors.New("it is not a manifest: one has a lock if, and only if, its version is 2")
+	case m.Version < version || m.Program == "" || m.Tree == "" || m.Expires.IsZero() || m.KeyID == "" || m.Signature == "":
 		return m, errors.New("it is not a manifest: one has version, program, tree, expires, key_id and signature")
 	}
 	m.text = text

@@ -21,6 +21,7 @@ import (
 	"stockade/profiles"
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/program"
 )
 
@@ -34,6 +35,11 @@ type Fetcher struct {
 	RequireLimits bool
 	// Backend confines the steps that run package code.
 	Backend string
+	// Sources and Denied are the floor's.
+	Sources floor.Sources
+	Denied  []floor.Dependency
+	// Signed are the trees that manifests are about, the one to prefer first.
+	Signed []Signed
 	// Say shows a line of progress, which may quote a package.
 	Say func(string)
 }
@@ -45,6 +51,9 @@ func (f *Fetcher) Ensure(ctx context.Context, server string, line *launcher.Line
 	twin := line.Want
 	twin.Scripts = !twin.Scripts
 	if record, err := f.Locked(server, line.Key()); err == nil {
+		if tree := f.moveToSigned(ctx, server, line, record); tree != nil {
+			return tree, true, nil
+		}
 		if tree, err := f.Open(record.ID); !errors.Is(err, fs.ErrNotExist) {
 			return tree, false, err
 		}
@@ -55,7 +64,8 @@ func (f *Fetcher) Ensure(ctx context.Context, server string, line *launcher.Line
 	} else if record, err := f.Locked(server, twin.Key()); err == nil {
 		like = &record // --install-scripts is no update
 	}
-	o, err := f.order(line, like)
+	lock, _ := f.lockfileFor(line, like)
+	o, err := f.order(line, like, lock)
 	if err != nil {
 		return nil, false, err
 	}
@@ -79,7 +89,7 @@ func (f *Fetcher) Latest(ctx context.Context, server string, line *launcher.Line
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return current, nil, err
 	}
-	o, err := f.order(line, nil)
+	o, err := f.order(line, nil, f.bindingLockfile(line))
 	if err != nil {
 		return current, nil, err
 	}

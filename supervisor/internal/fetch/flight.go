@@ -19,6 +19,7 @@ import (
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/filelock"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/image"
 )
 
@@ -38,6 +39,8 @@ type Error struct {
 	// Cause is in our own words, fit for a model. Detail may quote a package.
 	Cause  string `json:"cause"`
 	Detail string `json:"detail,omitempty"`
+	// Denied is the package for which the floor has had the tree discarded.
+	Denied *floor.Mention `json:"denied,omitempty"`
 }
 
 func (e *Error) Error() string {
@@ -65,16 +68,22 @@ func (o order) patience() time.Duration {
 
 func (o order) errorFile() string { return strings.TrimSuffix(o.logFile(), ".log") + ".error" }
 
-// order is for the line, with the versions of like if that is set.
-func (f *Fetcher) order(line *launcher.Line, like *trees.Record) (o order, err error) {
+// order is for the line, with the versions of lock or else of like, if either is set.
+func (f *Fetcher) order(line *launcher.Line, like *trees.Record, lock *trees.Lockfile) (o order, err error) {
+	if lock != nil {
+		like = nil
+	}
 	if o = (order{Store: f.Store, Key: line.Key()}); line.Run != nil {
 		o.Pull, o.Source, err = f.pull(line, like)
 	} else {
-		o.Job, err = f.job(line)
+		o.Job, err = f.job(line, f.fixed(line, like, lock))
 		o.Source = o.Job.Registry.Source
 	}
 	if o.Job.Locked = like; like != nil {
 		o.Source += "-" + filepath.Base(like.ID) // it is not the latest, for others to take
+	}
+	if o.Job.Lockfile = lock; lock != nil {
+		o.Source += "-" + lock.ID()
 	}
 	return o, err
 }

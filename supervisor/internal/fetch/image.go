@@ -11,6 +11,7 @@ import (
 
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/image"
 	"stockade/supervisor/internal/program"
 )
@@ -26,7 +27,7 @@ func (f *Fetcher) pull(line *launcher.Line, like *trees.Record) (job *image.Job,
 	path := slices.DeleteFunc(filepath.SplitList(req.Getenv("PATH")), func(dir string) bool {
 		return !filepath.IsAbs(dir) || program.Writable(dir, req.Home, hostile)
 	})
-	req.Env = append(req.Env, "PATH="+strings.Join(path, ":"))
+	req.Env = slices.Concat(req.Env, f.Sources.ProxyVariables(), []string{"PATH=" + strings.Join(path, ":")})
 	job = &image.Job{Reference: line.Specs[0].Text, NoRegistry: slices.Contains(line.Options, launcher.EngineOnly), Env: req.Env}
 	if engine, err := program.Resolve(withArgv(req, req.Argv[0])); err == nil && !engine.LiesIn(hostile) {
 		job.Engine = engine.Argv[0]
@@ -39,7 +40,14 @@ func (f *Fetcher) pull(line *launcher.Line, like *trees.Record) (job *image.Job,
 	for name := range strings.FieldsSeq("HTTPS_PROXY https_proxy SSL_CERT_FILE SSL_CERT_DIR XDG_CONFIG_HOME DOCKER_CONFIG DOCKER_HOST") {
 		settings = append(settings, req.Getenv(name))
 	}
-	_, _, err = image.Names(job.Reference)
+	repository, tag, err := image.Names(job.Reference)
+	if mirror := f.Sources.Registries["image"]; mirror != "" {
+		job.Engine, settings = "", append(settings, mirror) // which may have had the image from anywhere
+		if name, onHub := strings.CutPrefix(repository, floor.DockerHub); onHub {
+			_, digest, _ := strings.Cut(job.Reference, "@")
+			job.Reference = strings.TrimSuffix(strings.TrimSuffix(mirror+"/"+name+":"+tag, ":")+"@"+digest, "@")
+		}
+	}
 	return job, fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", settings))), err
 }
 

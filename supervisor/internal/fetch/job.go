@@ -5,18 +5,20 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"stockade/internal/files"
 	"stockade/supervisor/internal/fetch/install"
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/registry"
+	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/program"
 )
 
 // job finds the package manager that the line would have used, and its settings.
-func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
+func (f *Fetcher) job(line *launcher.Line, fixed registry.Fixed) (job install.Job, err error) {
 	req := withPath(line.Request, ownNode(line, nil)...)
-	job = install.Job{Want: line.Want, Home: req.Home, Own: f.Own, RuntimeDir: f.RuntimeDir, RequireLimits: f.RequireLimits, Backend: f.Backend}
+	job = install.Job{Want: line.Want, Home: req.Home, Own: f.Own, RuntimeDir: f.RuntimeDir, RequireLimits: f.RequireLimits, Backend: f.Backend, Fixed: fixed, Denied: f.Denied}
 	if job.Hostile, err = f.Hostile(); err != nil {
 		return job, err
 	}
@@ -61,7 +63,7 @@ func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
 	if len(job.Runtimes) > 0 {
 		prefix = filepath.Dir(filepath.Dir(files.Real(job.Runtimes[0])))
 	}
-	if job.Registry, err = registry.Load(line, prefix); err != nil {
+	if job.Registry, err = registry.Load(line, prefix, fixed); err != nil {
 		return job, err
 	}
 	if !trusted {
@@ -75,6 +77,20 @@ func (f *Fetcher) job(line *launcher.Line) (job install.Job, err error) {
 		f.Say("the registries in " + file + " are a project's, and are not used")
 	}
 	return job, nil
+}
+
+// fixed returns the floor's part in a fetch. What is signed needs no minimum age.
+func (f *Fetcher) fixed(line *launcher.Line, like *trees.Record, lock *trees.Lockfile) registry.Fixed {
+	fixed := registry.Fixed{Registry: f.Sources.Registries["npm"], Proxy: f.Sources.ProxyVariables(), MinAge: f.Sources.MinAge}
+	if line.Tool.Python() {
+		fixed.Registry = f.Sources.Registries["pypi"]
+	}
+	if fixed.MinAge > 0 && lock == nil {
+		if fixed.Before = time.Now().UTC().Add(-fixed.MinAge); like != nil && like.Fetched.Before(fixed.Before) {
+			fixed.Before = like.Fetched
+		}
+	}
+	return fixed
 }
 
 // pythons returns the commands that may stand for the interpreter asked for.

@@ -16,6 +16,7 @@ import (
 	"stockade/sandbox"
 	"stockade/supervisor/internal/fetch/install"
 	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/image"
 )
 
@@ -89,6 +90,9 @@ func (o order) explain(err error) *Error {
 	}
 	if failure, ok := errors.AsType[*image.Failure](err); ok && !errors.Is(err, context.DeadlineExceeded) {
 		return &Error{Cause: failure.Cause, Detail: failure.Err.Error()}
+	}
+	if denied, ok := errors.AsType[install.DeniedError](err); ok {
+		return &Error{Cause: denied.Error(), Denied: new(floor.Mention(denied))}
 	}
 	if failure, ok := errors.AsType[install.Failure](err); ok {
 		return &Error{Cause: string(failure)}

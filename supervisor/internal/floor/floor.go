@@ -40,7 +40,8 @@ type Floor struct {
 	ManifestsOnly bool
 
 	allow, deny, grants []rule
-	allowListed         bool             // there is an allow key, even an empty one
+	allowListed         bool // there is an allow key, even an empty one
+	sources             Sources
 	bounds              map[string]bound // by flag name
 }
 

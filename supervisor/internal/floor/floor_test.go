@@ -41,7 +41,7 @@ func TestTheShippedPolicyIsInertAndItsExamplesLoad(t *testing.T) {
 	examples := regexp.MustCompile(`(?m)^#([^ \n])`).ReplaceAllString(string(shipped), "$1")
 	for name, text := range map[string]string{"plain": examples, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(examples, "\n", "\r\n")} {
 		f, err = read(t, text)
-		if err != nil || !f.Audit || !f.ManifestsOnly || len(f.allow) != 4 || len(f.deny) != 1 || len(f.grants) != 1 || len(f.bounds) != 16 {
+		if err != nil || !f.Audit || !f.ManifestsOnly || len(f.allow) != 4 || len(f.deny) != 2 || len(f.grants) != 1 || len(f.bounds) != 16 {
 			t.Errorf("%s: %+v, %v", name, f, err)
 		}
 	}

@@ -30,6 +30,8 @@ func parse(text []byte) (Floor, error) {
 		"deny":       func(v any) (err error) { f.deny, err = readRules("deny", v); return err },
 		"grant":      func(v any) (err error) { f.grants, err = readRules("grant", v); return err },
 		"cap":        func(v any) error { return each(v, f.readCap) },
+		"fetch":      f.sources.readFetch,
+		"proxy":      f.sources.readProxy,
 		"lock":       func(v any) error { return each(v, f.readLock) },
 	}.read(top)
 	f.Audit, f.ManifestsOnly, f.Help = strings.EqualFold(mode, "audit"), !selfApproval, oneLine(f.Help)
@@ -60,6 +62,9 @@ func (f *Floor) imply() error {
 	}
 	if _, set := f.bounds["backend"]; set {
 		return nil
+	}
+	if rule := f.sources.rule(); rule != "" {
+		f.bounds["backend"] = bound{rule: rule, values: []string{"native", "gvisor"}, lock: true}
 	}
 	for _, name := range slices.Concat(cappable, []string{"secret", "allow-request", "home", "require-cgroups", "install-scripts"}) {
 		if b, set := f.bounds[name]; set { // only a sandbox can hold it

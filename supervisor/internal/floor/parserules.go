@@ -35,7 +35,7 @@ func (r *rule) read(kind string, item any) error {
 		"group":    into(&r.group, "a text"),
 	}
 	if kind == "deny" {
-		keys["help"] = into(&r.help, "a text")
+		keys["help"], keys["dependency"] = into(&r.help, "a text"), into(&r.dependency.Package, "a text")
 	} else {
 		keys["signed"] = into(&r.signed, "true or false")
 	}
@@ -58,6 +58,8 @@ func (r *rule) check() error {
 	hex, prefixed := strings.CutPrefix(r.digest, "sha256:")
 	_, badPattern := path.Match(r.pkg, "")
 	switch {
+	case r.dependency.Package != "":
+		return r.checkDependency()
 	case r.url != "" && (r.pkg+r.path+r.digest != "" || r.versions != nil):
 		return errors.New("a remote server has no package, path, versions or digest: write two rules")
 	case r.url != "":

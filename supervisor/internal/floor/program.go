@@ -38,6 +38,8 @@ type Program struct {
 	// where it lies, whoever owns that.
 	Mentions []Mention `json:"mentions,omitempty"`
 	Place    string    `json:"place,omitempty"`
+	// Dependencies are all that its tree holds, if a rule has asked for that.
+	Dependencies []Mention `json:"-"`
 	// Arguments are its own. A bridge, such as mcp-remote, has a server's URL among them.
 	Arguments []string `json:"-"`
 
@@ -60,8 +62,9 @@ type rule struct {
 	versions               []span
 	signed                 bool
 
-	help     string              // of a deny rule
-	settings map[string][]string // of a grant
+	dependency Dependency          // of a deny rule
+	help       string              // of a deny rule
+	settings   map[string][]string // of a grant
 }
 
 func (r rule) needsFiles() bool { return r.versions != nil || r.digest != "" || r.signed }
@@ -76,6 +79,9 @@ func (r rule) matches(p Program) bool {
 
 // mayMatch reports whether p may be what the rule names.
 func (r rule) mayMatch(p Program) bool {
+	if r.dependency.Package != "" {
+		return r.dependency.heldBy(p) != ""
+	}
 	if r.url != "" {
 		return r.mayNameURL(p.URL) || slices.ContainsFunc(p.Arguments, r.mayNameURL)
 	}
@@ -125,6 +131,9 @@ func (f Floor) Denial(p Program) []Breach {
 	for _, r := range f.deny {
 		if r.mayMatch(p) {
 			b := f.Breach(r.name, "this program is denied")
+			if r.dependency.Package != "" {
+				b.Problem = "this program holds " + r.dependency.heldBy(p) + ", which is denied"
+			}
 			b.Help = strings.TrimSpace(r.help + " " + f.Help)
 			return []Breach{b}
 		}

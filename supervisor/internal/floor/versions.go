@@ -28,7 +28,7 @@ func (r *rule) readVersions(value any) error {
 		if err != nil {
 			return err
 		}
-		r.versions = append(r.versions, s)
+		r.versions, r.dependency.Versions = append(r.versions, s), append(r.dependency.Versions, text)
 	}
 	if r.versions == nil {
 		return errors.New("it is empty: leave it out to mean every version")

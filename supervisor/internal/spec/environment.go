@@ -88,3 +88,12 @@ func isLocaleCategory(name string) bool {
 	return ok && slices.Contains(strings.Fields(
 		"ALL ADDRESS COLLATE CTYPE IDENTIFICATION MEASUREMENT MESSAGES MONETARY NAME NUMERIC PAPER TELEPHONE TIME"), category)
 }
+
+// route names the floor's proxy in the plan of a server that has a way out.
+func (r *resolver) route() error {
+	s, proxy := r.Settings, r.Floor.Sources().ProxyVariables()
+	if r.Plan != nil && proxy != nil && (len(s.Net) > 0 || r.Remote != nil || s.SamplingURL != "" || s.Backend == profiles.BackendNone) {
+		r.Plan.Env = VariablesOf(r.Plan.Env, proxy).List()
+	}
+	return nil
+}

@@ -71,7 +71,7 @@ func Resolve(in Inputs, facts Facts) (Spec, error) {
 		_ = r.merge()                                // each file that was read is valid
 		return r.Spec, cmp.Or(in.Err, err)
 	}
-	for _, step := range []func() error{r.chooseProfile, r.judge, r.plan, r.keepSecrets, r.imply} {
+	for _, step := range []func() error{r.chooseProfile, r.judge, r.plan, r.keepSecrets, r.route, r.imply} {
 		if err := step(); err != nil {
 			return r.Spec, cmp.Or(in.Err, err)
 		}
@@ -140,6 +140,9 @@ func (r *resolver) judge() error {
 		return nil
 	}
 	denied := r.Floor.Admit(r.facts.Program)
+	if denied == nil && t.Fetchable() {
+		denied = r.Floor.AdmitOrigins(t.Ecosystem(), t.Origins())
+	}
 	if denied != nil && !r.Floor.Audit {
 		r.Breaches = denied // its settings are beside the point
 		return nil

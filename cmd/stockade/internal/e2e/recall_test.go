@@ -3,9 +3,11 @@ package e2e
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -247,4 +249,25 @@ func TestADenialEndsEveryCopyUnderServe(t *testing.T) {
 	for _, c := range callers {
 		harness.Eventually(t, "echo to work", func() bool { return c.post("tools/call", echo).next().OK() })
 	}
+}
+
+func TestADenialCutsARemoteServersConnections(t *testing.T) {
+	t.Parallel()
+	s, user := unstartedSite(t, false), harness.NewUser(t)
+	var open atomic.Int64
+	s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+	}
+	s.Start()
+	admin := user.Administered()
+	host := user.Start(s.run()...).Open(legacy, noCapabilities)
+	mustEcho(t, host)
+	admin.Policy(fmt.Sprintf("deny = [{url = %q}]", s.URL))
+	harness.Eventually(t, "its connections to close", func() bool { return open.Load() == 0 })
+	wantRefused(t, host.Call("echo", `{}`), "floor_refused")
+	if s.seen("DELETE") != nil {
+		t.Error("a denied server was sent its headers once more")
+	}
+	admin.Policy("")
+	harness.Eventually(t, "echo to work", func() bool { return host.Call("echo", `{}`).OK() })
 }

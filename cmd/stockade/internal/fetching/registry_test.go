@@ -21,6 +21,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -34,6 +35,8 @@ type registry struct {
 	Token string
 	// FileHost, if set, is where it says that the archives lie.
 	FileHost string
+	// Young, if set, begins the versions that were published just now.
+	Young string
 
 	mu        sync.Mutex
 	manifests map[string][]string // of each npm package, oldest first
@@ -51,6 +54,9 @@ func newRegistry(t *testing.T) *registry {
 }
 
 func (r *registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if _, file, usual := strings.Cut(req.URL.Path, "/-/"); usual { // where a lock with no addresses leads
+		req.URL.Path = "/files/" + file
+	}
 	if file, ok := strings.CutPrefix(req.URL.Path, "/files/"); ok && r.admits(w, req) {
 		r.download(w, req, file)
 	} else if name, isPython := strings.CutPrefix(req.URL.Path, "/simple/"); !ok && r.admits(w, req) {
@@ -108,6 +114,13 @@ func (r *registry) downloaded() (n int) {
 	return n
 }
 
+func (r *registry) published(version string) string {
+	if r.Young != "" && strings.HasPrefix(version, r.Young) {
+		return time.Now().Add(-time.Hour).UTC().Format("2006-01-02T15:04:05.000Z")
+	}
+	return "2020-01-01T00:00:00.000Z"
+}
+
 func tarballName(name, version string) string { return path.Base(name) + "-" + version + ".tgz" }
 
 func (r *registry) listNode(w http.ResponseWriter, name, base string) {
@@ -116,7 +129,7 @@ func (r *registry) listNode(w http.ResponseWriter, name, base string) {
 		latest = gjson.Get(manifest, "version").String()
 		sum := sha512.Sum512(r.archives[tarballName(name, latest)])
 		dist := fmt.Sprintf(`"dist":{"tarball":%q,"integrity":"sha512-%s"}`, base+tarballName(name, latest), base64.StdEncoding.EncodeToString(sum[:]))
-		versions[latest], times[latest] = json.RawMessage(harness.With(manifest, dist)), "2020-01-01T00:00:00.000Z"
+		versions[latest], times[latest] = json.RawMessage(harness.With(manifest, dist)), r.published(latest)
 	}
 	if w.Header().Set("Content-Type", "application/json"); latest == "" {
 		http.Error(w, `{"error":"not found"}`, http.StatusNotFound)
@@ -129,7 +142,8 @@ func (r *registry) listPython(w http.ResponseWriter, name, base string) {
 	var page string
 	for _, file := range slices.Sorted(maps.Keys(r.archives)) {
 		if strings.HasPrefix(file, strings.ReplaceAll(name, "-", "_")+"-") && !strings.HasSuffix(file, ".tgz") {
-			page += fmt.Sprintf(`<a href="%s#sha256=%x">%s</a>`, base+file, sha256.Sum256(r.archives[file]), file)
+			page += fmt.Sprintf(`<a href="%s#sha256=%x" data-upload-time=%q>%s</a>`,
+				base+file, sha256.Sum256(r.archives[file]), r.published(strings.Split(file, "-")[1]), file)
 		}
 	}
 	if w.Header().Set("Content-Type", "text/html"); page == "" {

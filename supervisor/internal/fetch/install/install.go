@@ -22,6 +22,7 @@ import (
 	"stockade/supervisor/internal/fetch/launcher"
 	"stockade/supervisor/internal/fetch/registry"
 	"stockade/supervisor/internal/fetch/trees"
+	"stockade/supervisor/internal/floor"
 )
 
 // Patience bounds a whole installation.
@@ -33,6 +34,10 @@ type Job struct {
 	Registry registry.Settings
 	// Locked, if set, is the record of a tree to come as close to as we can.
 	Locked *trees.Record
+	// Lockfile, if set, has the version of every package.
+	Lockfile *trees.Lockfile
+	Fixed    registry.Fixed // which Registry has taken in
+	Denied   []floor.Dependency
 
 	// Manager and Runtimes are executables, with shims resolved. Path finds them.
 	Manager  string
@@ -63,7 +68,8 @@ type installer struct {
 	// work is for every step. Those with credentials keep their cache in private.
 	work, private string
 	hosts         []profiles.HostGrant
-	tainted       bool // package code may have run
+	unbuilt       []string // the Python packages that the floor keeps from builds
+	tainted       bool     // package code may have run
 	log           io.Writer
 }
 
@@ -84,7 +90,9 @@ func Run(ctx context.Context, job Job, tree *trees.Tree, log io.Writer) (err err
 	}
 	defer in.files.Close()
 	for _, spec := range in.Specs {
-		in.hosts = append(in.hosts, hostsOf(spec)...)
+		if in.Fixed.Registry == "" {
+			in.hosts = append(in.hosts, hostsOf(spec)...)
+		}
 	}
 	if in.Tool.Python() {
 		return in.python(ctx)
@@ -98,8 +106,11 @@ func (in *installer) fromRegistry() bool {
 	return !slices.ContainsFunc(in.Specs, func(s launcher.Spec) bool { return s.Name == "" })
 }
 
-// lockedVersion returns the version that [Job.Locked] has of the i'th spec.
+// lockedVersion returns the version that [Job.Locked] or [Job.Lockfile] has of the i'th spec.
 func (in *installer) lockedVersion(i int) (string, bool) {
+	if in.Lockfile != nil {
+		return in.Lockfile.Packages[i].Version, in.Lockfile.Packages[i].Version != ""
+	}
 	if in.Locked == nil || i >= len(in.Locked.Packages) || in.Specs[i].Name == "" {
 		return "", false
 	}

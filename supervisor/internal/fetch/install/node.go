@@ -23,13 +23,19 @@ const bookkeeping = "package-lock.json pnpm-lock.yaml pnpm-workspace.yaml bun.lo
 	"node_modules/.modules.yaml node_modules/.pnpm/lock.yaml node_modules/.pnpm-workspace-state.json node_modules/.pnpm-workspace-state-v1.json"
 
 func (in *installer) node(ctx context.Context) error {
-	if err := in.addNode(ctx); err != nil {
+	if err := in.checkMinAge(ctx); err != nil {
 		return err
 	}
-	if err := in.checkNoCredentials(); err != nil {
+	if err := in.addNode(ctx); err != nil {
+		return in.withFloorHint(err)
+	}
+	if err := errors.Join(in.checkNoCredentials(), in.judge()); err != nil {
 		return err
 	}
 	in.describeNode()
+	if err := in.keepLockfile(); err != nil {
+		return err
+	}
 	for name := range strings.FieldsSeq(bookkeeping) {
 		if err := in.files.RemoveAll(name); err != nil {
 			return err
@@ -60,6 +66,10 @@ func (in *installer) addNode(ctx context.Context) error {
 		add.access = public
 	}
 	add.argv = in.nodeCommand(add.access, "add", specs...)
+	if in.Lockfile != nil {
+		add.argv = in.nodeCommand(add.access, "restore")
+	}
+	unbuilt := step{access: add.access, argv: slices.Clone(add.argv)}
 	if in.buildsWhileAdding() {
 		add.argv[slices.Index(add.argv, "--ignore-scripts")] = "--foreground-scripts"
 		if err := in.tieToNode(&add); err != nil {
@@ -82,6 +92,14 @@ func (in *installer) addNode(ctx context.Context) error {
 			return err
 		}
 	}
+	if in.buildsWhileAdding() && in.Denied != nil { // first without scripts, to see what would run
+		if err := in.run(ctx, unbuilt); err != nil {
+			return err
+		}
+		if err := errors.Join(in.judge(), in.emptyProject()); err != nil {
+			return err
+		}
+	}
 	return in.run(ctx, add)
 }
 
@@ -91,6 +109,9 @@ func (in *installer) buildsWhileAdding() bool {
 }
 
 func (in *installer) emptyProject() error {
+	if in.Lockfile != nil {
+		return errors.Join(in.files.RemoveAll("node_modules"), in.restoreProject())
+	}
 	return errors.Join(in.files.RemoveAll("node_modules"), in.files.WriteFile("package.json", []byte(`{"private":true}`), 0o644))
 }
 
@@ -110,7 +131,7 @@ func (in *installer) askRegistry(ctx context.Context) error {
 	return err
 }
 
-// nodeCommand spells "add" and the probes for each manager.
+// nodeCommand spells "add", "restore" and the probes for each manager.
 func (in *installer) nodeCommand(a access, verb string, specs ...string) []string {
 	cache := in.cache(a)
 	// Versions of each have run a git or folder dependency's "prepare" despite
@@ -126,21 +147,24 @@ func (in *installer) nodeCommand(a access, verb string, specs ...string) []strin
 	var paths []string
 	switch in.Tool {
 	case launcher.NPM:
-		words = map[string]string{"add": "install", "download": "cache add"}[verb] +
+		words = map[string]string{"add": "install", "restore": "ci", "download": "cache add"}[verb] +
 			" --ignore-scripts --no-audit --no-fund --fetch-retry-mintimeout=500 --fetch-retry-maxtimeout=3000"
 		paths = []string{"--prefix=" + in.tree.Files, "--cache=" + cache}
 		if in.Locked != nil {
 			words += " --before=" + in.Locked.Fetched.Format(time.RFC3339)
 		}
 	case launcher.PNPM:
-		words = map[string]string{"add": "add", "download": "store add"}[verb] +
+		words = map[string]string{"add": "add", "restore": "install --frozen-lockfile", "download": "store add"}[verb] +
 			" --config.ignore-scripts=true --config.ignore-pnpmfile=true --config.node-linker=hoisted --config.package-import-method=copy" +
 			" --config.update-notifier=false --config.fetch-retry-mintimeout=1000 --config.fetch-retry-maxtimeout=3000" // version 10 compares them as text
 		paths = []string{"--config.store-dir=" + cache}
 	default:
-		words, paths = map[string]string{"add": "add", "download": "info"}[verb]+" --ignore-scripts --no-progress --backend=copyfile", []string{"--cache-dir=" + cache}
+		words, paths = map[string]string{"add": "add", "restore": "install --frozen-lockfile", "download": "info"}[verb]+" --ignore-scripts --no-progress --backend=copyfile", []string{"--cache-dir=" + cache}
 	}
-	return slices.Concat([]string{in.Manager}, strings.Fields(words+" "+noCode), paths, in.config(a).Options, []string{"--"}, specs)
+	if specs != nil {
+		specs = slices.Insert(specs, 0, "--")
+	}
+	return slices.Concat([]string{in.Manager}, strings.Fields(words+" "+noCode), paths, in.config(a).Options, specs)
 }
 
 // describeNode records each package that was asked for, before any script has

@@ -20,16 +20,22 @@ func (in *installer) python(ctx context.Context) (err error) {
 	if in.tree.Runtime, err = filepath.EvalSymlinks(in.venvPython()); err != nil {
 		return err
 	}
+	if err := errors.Join(in.checkMinAge(ctx), in.keepFromBuilds()); err != nil {
+		return err
+	}
 	wiring := in.venvWiring()
 	if len(in.Specs) > 0 || in.Project != nil || slices.ContainsFunc(in.Options, isRequirements) {
 		if err := in.fillVenv(ctx); err != nil {
-			return err
+			return in.withFloorHint(err)
 		}
 	}
 	if !maps.Equal(wiring, in.venvWiring()) {
 		return Failure("a package changed pyvenv.cfg or the links in its environment's bin folder, so it was discarded")
 	}
 	in.describePython()
+	if err := errors.Join(in.judge(), in.keepLockfile()); err != nil {
+		return err
+	}
 	return in.compile(ctx)
 }
 
@@ -130,7 +136,7 @@ func forUVPip(options []string) (spelled []string) {
 }
 
 func (in *installer) installPython(ctx context.Context, a access) error {
-	requirements := []string{"--"}
+	requirements := append([]string{"--"}, in.pins()...)
 	for i, spec := range in.Specs {
 		text, err := in.writableCopy(ctx, spec.Text)
 		if err != nil {

@@ -176,6 +176,9 @@ func (r *reader) pnpm() {
 	}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		node := all[key]
+		if aboutAge(key) && !r.fixed.Before.IsZero() {
+			continue
+		}
 		switch key {
 		case "httpsProxy", "httpProxy", "noProxy":
 			r.proxy(strings.ToUpper(strings.TrimSuffix(key, "Proxy"))+"_PROXY", node.Value)

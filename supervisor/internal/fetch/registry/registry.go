@@ -53,6 +53,7 @@ type Settings struct {
 // reader accumulates Settings.
 type reader struct {
 	Settings
+	fixed   Fixed
 	home    string
 	env     map[string]string
 	sources []string
@@ -63,8 +64,8 @@ type reader struct {
 }
 
 // Load reads the settings for a line. prefix is where its runtime is installed.
-func Load(line *launcher.Line, prefix string) (Settings, error) {
-	r := &reader{home: line.Request.Home, env: map[string]string{}, registries: map[string]string{}}
+func Load(line *launcher.Line, prefix string, fixed Fixed) (Settings, error) {
+	r := &reader{fixed: fixed, home: line.Request.Home, env: map[string]string{}, registries: map[string]string{}}
 	r.Private.Files, r.Public.Files = map[string]string{}, map[string]string{}
 	for _, pair := range line.Request.Env {
 		name, value, _ := strings.Cut(pair, "=")
@@ -82,13 +83,20 @@ func Load(line *launcher.Line, prefix string) (Settings, error) {
 	default:
 		r.node(line.Tool, prefix)
 	}
+	if fixed.Registry != "" {
+		r.fixRegistry(line.Tool)
+	}
 	for _, o := range line.Options {
 		r.Private.Options, r.Public.Options = append(r.Private.Options, o), append(r.Public.Options, r.scan(o))
 		r.HasDefault = r.HasDefault || strings.HasPrefix(o, "--registry=")
 		key, _ := setting(strings.TrimPrefix(o, "--"))
 		r.forced = append(r.forced, key)
 	}
-	r.checkProject(line)
+	if r.fix(line.Tool); fixed.Registry == "" { // or the administrator answers for every name
+		r.checkProject(line)
+	} else {
+		r.Hosts = profiles.HostsIn(fixed.Registry)
+	}
 	r.Source = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(r.sources, "\n"))))[:12]
 	return r.Settings, r.err
 }

@@ -22,7 +22,7 @@ func load(t *testing.T, tool launcher.Tool, files map[string]string, env ...stri
 		}
 	}
 	env = append(env, "NPM_CONFIG_GLOBALCONFIG="+home+"/global")
-	return Load(&launcher.Line{Want: launcher.Want{Tool: tool}, Request: program.Request{Home: home, Dir: home + "/project", Env: env}}, home)
+	return Load(&launcher.Line{Want: launcher.Want{Tool: tool}, Request: program.Request{Home: home, Dir: home + "/project", Env: env}}, home, Fixed{})
 }
 
 func TestCredentialsAreInThePrivateCopyAlone(t *testing.T) {
@@ -147,7 +147,7 @@ func TestAProjectsRegistryForTheLinesPackageIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Load(line, home); (err != nil) != c.refused || c.refused && strings.Contains(err.Error(), "own.test") {
+		if _, err := Load(line, home, Fixed{}); (err != nil) != c.refused || c.refused && strings.Contains(err.Error(), "own.test") {
 			t.Errorf("%s beside %q: %v", c.line, c.text, err)
 		}
 	}

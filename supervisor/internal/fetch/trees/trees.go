@@ -1,9 +1,10 @@
 // Package trees stores fetched packages and images, and which of them each server is locked to.
 //
-//	CACHE/trees/KEY-ID/files        the installation, which never changes
-//	CACHE/trees/KEY-ID/record.json  written last: without it the tree does not exist
-//	STATE/locks/NAME/KEY.json       a copy of the record of that server's tree
-//	STATE/locks/NAME/KEY-ID.json    the same for the tree that it had before
+//	CACHE/trees/KEY-ID/files          the installation, which never changes
+//	CACHE/trees/KEY-ID/record.json    written last: without it the tree does not exist
+//	CACHE/trees/KEY-ID/lockfile.json  for a manifest to carry
+//	STATE/locks/NAME/KEY.json         a copy of the record of that server's tree
+//	STATE/locks/NAME/KEY-ID.json      the same for the tree that it had before
 //
 // KEY stands for what was asked for. Whoever builds or runs a tree holds a lock
 // on its folder, and [Store.Collect] takes only what nobody holds.
@@ -50,6 +51,8 @@ type Record struct {
 	Source   string    `json:"source"` // a digest of the registry settings
 	Fetched  time.Time `json:"fetched"`
 	Packages []Package `json:"packages"`
+	// Dependencies are all that it holds. See [Tree.ListDependencies].
+	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// Runtime is the interpreter that the tree is tied to, if any.
 	Runtime string `json:"runtime,omitempty"`
 	Image   *Image `json:"image,omitempty"`
