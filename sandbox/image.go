@@ -35,7 +35,9 @@ type Bind struct {
 	At     string // the absolute path inside
 	Source string // a granted path
 	// Volume names a folder that lasts as long as [Plan.PrivateHome], and starts with the image's files.
-	Volume   string
+	Volume string
+	// Unnamed is a volume that lasts for one start.
+	Unnamed  bool
 	ReadOnly bool
 	Create   bool // make Source, as a folder, if it is missing
 }

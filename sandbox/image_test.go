@@ -87,6 +87,7 @@ func TestAnImagesMountsAreHeldToTheGrants(t *testing.T) {
 	w := newWorld(t, sandbox.Native)
 	image := w.withImage()
 	w.link("im,a:ge/kernel", "/proc/sys")
+	w.link("im,a:ge/pages", "/sys/kernel/mm")
 	w.link("~/work/planted", "/usr/lib")
 	w.Write, w.Read = w.paths("~/work"), []string{w.folder("other")}
 	for want, bind := range map[string]sandbox.Bind{
@@ -94,6 +95,7 @@ func TestAnImagesMountsAreHeldToTheGrants(t *testing.T) {
 		"does not exist":        {At: "/a", Source: w.path("~/work/absent")},
 		"\"/usr\" does not":     {At: "/a", Source: "/usr"},
 		"for itself":            {At: "/kernel", Source: w.path("other")},
+		"needs \"/sys":          {At: "/pages", Volume: "v"},
 		"link in another mount": {At: "/w/planted", Source: w.path("other")},
 	} {
 		image.Binds = []sandbox.Bind{{At: "/w", Source: w.path("~/work")}, bind}
@@ -105,4 +107,23 @@ func TestAnImagesMountsAreHeldToTheGrants(t *testing.T) {
 	w.wantScript(`no put /o/a; cat dist/code; put dist/code`, canary)
 	w.Path = "absent"
 	_ = w.refused(sandbox.CauseProgram)
+}
+
+func TestAnImagesLinksUncoverNothing(t *testing.T) {
+	each(t, confining, func(t *testing.T, w *world) {
+		image := w.withImage()
+		for _, name := range []string{"~/work/.git/hooks/pre-commit", "~/work/private/a", "~/work/modules/a", "~/work/open/a", "~/notes/a"} {
+			w.file(name)
+		}
+		// The first mount covers the way to itself. HOME is shown entry by entry, and so covers nothing.
+		w.link("im,a:ge/a", "/srv")
+		w.link("im,a:ge/srv/work", "/srv")
+		w.link("im,a:ge/home", "/srv/.git")
+		w.Write, w.Read, w.PrivateHome = w.paths("~/work"), w.paths("~"), ""
+		image.Binds = []sandbox.Bind{
+			{At: "/a/work", Source: w.path("~/work")}, {At: "/a/work/private"}, {At: "/a/work/modules", Volume: "v"},
+			{At: "/home", Source: w.path("~"), ReadOnly: true}, {At: "/app/dist", Volume: "w", ReadOnly: true},
+		}
+		w.wantScript(`no put /srv/.git/hooks/pre-commit; no cat /srv/private/a; no cat /srv/modules/a; cat /srv/open/a dist/code`, canary+canary)
+	})
 }

@@ -214,6 +214,8 @@ func (l *launch) failed(err error) interpose.Refusal {
 	cause := l.journal.scrub(err.Error())
 	if failure, ok := errors.AsType[*fetch.Error](err); ok {
 		refusal.Reason, cause = "fetch_failed", "its package could not be fetched: "+failure.Cause+"; ask the user to run `stockade inspect "+l.name+"` in a terminal to see why"
+	} else if _, ok := errors.AsType[*sandbox.Error](err); ok && l.plan.Image != nil { // which can quote the image's command, links and files
+		cause = "its image did not start in the sandbox; ask the user to run `stockade log` in a terminal to see why"
 	} else if l.quotesServer(err) {
 		cause = "one of its files names a path that is missing or not granted; ask the user to run `stockade log` in a terminal"
 	} else if l.quotesWritable(err) {

@@ -29,8 +29,8 @@ type Image struct {
 
 // A Bind is sandbox.Bind.
 type Bind struct {
-	At, Source, Volume string
-	ReadOnly, Create   bool
+	At, Source, Volume        string
+	Unnamed, ReadOnly, Create bool
 }
 
 // A Root is a second root in a sandbox: an image under scratch space, with parts
@@ -44,6 +44,7 @@ type Root struct {
 	Entries []Entry
 
 	mounts map[string]*Mount // by their paths in the image
+	places map[string]string // where each bind has gone, by the path that it names
 }
 
 // An Entry is a folder, a link or a file.
@@ -55,7 +56,7 @@ type Entry struct {
 
 // Reroot decides the root for an image. It creates the volumes that are new.
 func (l *Layout) Reroot(image Image, grants []string) (*Root, error) {
-	r := &Root{Files: image.Files, ReadOnly: image.ReadOnly, mounts: map[string]*Mount{}}
+	r := &Root{Files: image.Files, ReadOnly: image.ReadOnly, mounts: map[string]*Mount{}, places: map[string]string{}}
 	binds := slices.Concat(l.unbound(image.Binds, grants), image.Binds)
 	if image.ReadOnly {
 		binds = slices.Insert(binds, 0, Bind{At: "/tmp"})
@@ -123,7 +124,7 @@ func (r *Root) bind(l *Layout, b Bind) error {
 	at, err := r.resolve(b.At)
 	if err != nil {
 		return err
-	} else if at == "/" || at == "/dev" || at == "/sys" || files.Within(at, "/proc") {
+	} else if at == "/" || at == "/dev" || at == "/sys" || files.Within(at, "/proc") || files.Within(at, "/sys") && at != b.At {
 		return fmt.Errorf("the sandbox needs %q for itself", at)
 	}
 	from, mounts := at, []Mount{{Path: at, Kind: Memory, Writable: true}}
@@ -138,13 +139,15 @@ func (r *Root) bind(l *Layout, b Bind) error {
 		if mounts[0].Source, mounts[0].Info, err = volume(home.Source, b.Volume, r.Files+at); err != nil {
 			return fmt.Errorf("the volume %s: %w", b.Volume, err)
 		}
-	case b.Volume != "" && !r.ReadOnly && !b.ReadOnly:
-		return nil // the root is scratch space too, and has the image's files
+	case (b.Volume != "" || b.Unnamed) && cover(r.mounts, at) == nil && (!r.ReadOnly || b.ReadOnly):
+		return nil // the root will do, and has the image's files
 	}
-	maps.DeleteFunc(r.mounts, func(path string, _ *Mount) bool { return files.Within(path, at) })
+	r.places[filepath.Clean(b.At)] = at
 	for _, m := range mounts {
 		m.Writable = m.Writable && !b.ReadOnly
 		moved := m.moved(from, at)
+		// Only what this covers may go. The image's links may have led it among another's protected files.
+		maps.DeleteFunc(r.mounts, func(path string, _ *Mount) bool { return files.Within(path, moved.Path) })
 		r.mounts[moved.Path] = moved
 	}
 	return nil
@@ -159,12 +162,15 @@ func (m Mount) moved(from, to string) *Mount {
 	return &m
 }
 
-// resolve follows the image's links as the program would, as far as the first mount.
+// resolve follows the image's links as the program would, as far as the first mount. What is
+// named below a bind goes below it, so that no link can lead a mask away from what it is to cover.
 func (r *Root) resolve(path string) (string, error) {
-	at := "/"
+	at, named := "/", "/"
 	for name := range strings.SplitSeq(filepath.Clean(path)[1:], "/") {
-		at = filepath.Join(at, name)
-		if m := cover(r.mounts, at); m == nil {
+		at, named = filepath.Join(at, name), filepath.Join(named, name)
+		if place, bound := r.places[named]; bound {
+			at = place
+		} else if cover(r.mounts, at) == nil {
 			real, err := securejoin.SecureJoin(r.Files, at)
 			if err != nil {
 				return "", errors.New("the image's links go round in a circle")

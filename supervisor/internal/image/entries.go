@@ -81,7 +81,15 @@ func (x *extractor) add(given *tar.Header, content io.Reader) error {
 	}
 	padding := bytes.NewReader(make([]byte, -h.Size&511))
 	_, err := archive.UnpackLayer(dest, io.MultiReader(&header, io.LimitReader(content, h.Size), padding), &archive.TarOptions{NoLchown: true})
-	return err
+	if err != nil || h.Typeflag != tar.TypeLink {
+		return err
+	}
+	// Each name of a file is read for the tree's digest, and is a copy in a volume.
+	linked, err := os.Lstat(real)
+	if err != nil {
+		return err
+	}
+	return x.spend(0, linked.Size())
 }
 
 // plain returns an entry below "/" with no owner, set-id bit or attribute, which

@@ -45,6 +45,7 @@ func TestALineMeansWhatItDoesInDocker(t *testing.T) {
 		{trees.Image{Cmd: []string{"serve"}, Env: []string{"HOME=/h"}}, "a", "[serve] / 0:0 PATH=" + defaultPath + " HOME=/h"},
 		{full, "--entrypoint= a", "has no command"},
 		{full, "-u stranger a", "no such user"},
+		{trees.Image{Cmd: []string{"serve"}, WorkingDir: "/proc" + strings.Repeat("/a", maxPath)}, "a", "a path may have"},
 	} {
 		line, err := launcher.Parse(program.Request{Argv: strings.Fields("docker run " + c.line)}, nil)
 		check(t, err)
@@ -69,7 +70,7 @@ func TestPlainHTTPIsOnlyForLoopback(t *testing.T) {
 	for url, want := range map[string]bool{
 		"http://localhost:5000/": true, "http://127.0.0.1:5000/": true, "https://10.0.0.1/": true, "http://10.0.0.1/": false, "http://a.example.test/": false,
 	} {
-		answer, err := secure{answerAll{}}.RoundTrip(httptest.NewRequest(http.MethodGet, url, nil))
+		answer, err := guard{answerAll{}, true}.RoundTrip(httptest.NewRequest(http.MethodGet, url, nil))
 		if err == nil {
 			answer.Body.Close()
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -42,6 +43,8 @@ func ProcessOf(line *launcher.Line, tree *trees.Tree) (*Process, error) {
 	p := &Process{Argv: slices.Concat(entrypoint, args), Dir: path.Join("/", cmp.Or(run.Dir, config.WorkingDir))}
 	if len(p.Argv) == 0 {
 		return nil, errors.New("the image has no command of its own: give one after its name")
+	} else if err := checkPath(p.Dir); err != nil {
+		return nil, fmt.Errorf("the working folder in the image: %w", err)
 	}
 	who, err := user.GetExecUser(cmp.Or(run.User, config.User), &user.ExecUser{Home: "/"}, read(tree.Files, "/etc/passwd"), read(tree.Files, "/etc/group"))
 	if err != nil {

@@ -1,22 +1,18 @@
 package image
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"golang.org/x/net/http/httpproxy"
@@ -36,8 +32,7 @@ func fromRegistry(ctx context.Context, job Job) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	puller, err := remote.NewPuller(remote.WithTransport(client), remote.WithAuthFromKeychain(keychain{}),
-		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}), remote.WithUserAgent("stockade"))
+	puller, err := remote.NewPuller(remote.WithTransport(client), remote.WithAuthFromKeychain(keychain{}), remote.WithUserAgent("stockade"))
 	if err != nil {
 		return nil, err
 	}
@@ -45,39 +40,28 @@ func fromRegistry(ctx context.Context, job Job) (*source, error) {
 	if err != nil {
 		return nil, &Failure{whyNot(err), err}
 	}
-	image, err := found.Image()
-	if err != nil {
-		return nil, fmt.Errorf("finding the image for linux/%s: %w", runtime.GOARCH, err)
+	from, repo := &source{digest: sha256Of(found.Manifest)}, repository{ref.Context(), puller}
+	if pinned, ok := ref.(name.Digest); ok {
+		from.digest = pinned.DigestStr()
 	}
-	manifest, err := image.Manifest()
-	if err != nil {
-		return nil, err
-	} else if size := manifest.Config.Size; size < 0 || size > limits.config {
-		return nil, fmt.Errorf("the image's configuration is over %d MiB", limits.config>>20)
-	}
-	config, err := image.RawConfigFile() // which checks its digest
+	manifest, err := repo.manifest(ctx, from.digest, found.Manifest)
 	if err != nil {
 		return nil, err
 	}
-	from := &source{digest: found.Digest.String()}
 	for _, l := range manifest.Layers {
-		// By digest alone: the addresses that a manifest can add are not followed.
-		from.layers = append(from.layers, layer{l.Digest, l.Size, func() (io.ReadCloser, error) {
-			blob, err := puller.Layer(ctx, ref.Context().Digest(l.Digest.String()))
-			if err != nil {
-				return nil, err
-			}
-			return blob.Compressed()
-		}})
+		from.layers = append(from.layers, repo.blob(ctx, l))
 	}
-	from.config, err = v1.ParseConfigFile(bytes.NewReader(config))
+	from.config, err = repo.config(ctx, manifest.Config)
 	return from, err
 }
 
 func whyNot(err error) string {
 	answer, answered := errors.AsType[*transport.Error](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, large := errors.AsType[*http.MaxBytesError](err)
 	switch {
+	case large:
+		return fmt.Sprintf("the image's manifest is over %d MiB", limits.config>>20)
 	case untrusted:
 		return "the registry's certificate is not trusted"
 	case !answered:
@@ -90,15 +74,33 @@ func whyNot(err error) string {
 	return fmt.Sprintf("the registry answered with status %d", answer.StatusCode)
 }
 
-// secure refuses plain HTTP but on loopback. The library would also use it for
-// private addresses, and wherever a registry redirects.
-type secure struct{ http.RoundTripper }
+const maxRedirects = 10
 
-func (s secure) RoundTrip(r *http.Request) (*http.Response, error) {
-	if !profiles.SecureURL(r.URL) {
+// A guard bounds what a registry can have us do. The library would use plain HTTP for private
+// addresses and wherever it is redirected, follow redirects without end, and parse 100 MiB of JSON.
+type guard struct {
+	http.RoundTripper
+	onLoopback bool // the registry is
+}
+
+// ofKnownSize marks the context of a request whose reader has its own limit.
+type ofKnownSize struct{}
+
+func (g guard) RoundTrip(r *http.Request) (*http.Response, error) {
+	redirects := 0
+	for via := r; via.Response != nil; via = via.Response.Request {
+		redirects++
+	}
+	if redirects > maxRedirects {
+		return nil, fmt.Errorf("over %d redirects", maxRedirects)
+	} else if !profiles.SecureURL(r.URL) || r.URL.Scheme != "https" && !g.onLoopback {
 		return nil, errors.New("only a registry on loopback may use plain HTTP")
 	}
-	return s.RoundTripper.RoundTrip(r)
+	answer, err := g.RoundTripper.RoundTrip(r)
+	if err == nil && r.Context().Value(ofKnownSize{}) == nil {
+		answer.Body = http.MaxBytesReader(nil, answer.Body, limits.config)
+	}
+	return answer, err
 }
 
 // transportTo adds to the system's CAs those that Docker and Podman keep for a registry.
@@ -124,5 +126,5 @@ func transportTo(registry string) (http.RoundTripper, error) {
 	t.TLSClientConfig, t.ResponseHeaderTimeout = &tls.Config{RootCAs: roots}, time.Minute
 	proxy := httpproxy.FromEnvironment().ProxyFunc() // net/http keeps what it read first, before the job's variables were ours
 	t.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
-	return secure{t}, nil
+	return guard{t, profiles.SecureURL(&url.URL{Scheme: "http", Host: registry})}, nil
 }

@@ -3,7 +3,6 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
@@ -55,8 +54,6 @@ func tarOf(t testing.TB, entries string) []byte {
 	return out.Bytes()
 }
 
-func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
-
 // listing is in the words of tarOf.
 func listing(t testing.TB, root string) string {
 	var all []string
@@ -89,7 +86,7 @@ func applyAll(t testing.TB, layers string, left budget) (root string, err error)
 	check(t, os.WriteFile(top+"/out/key", []byte("secret"), 0o644))
 	for entries := range strings.SplitSeq(strings.ReplaceAll(layers, "OUT", top+"/out"), "|") {
 		layer := tarOf(t, entries)
-		if err = apply(root, bytes.NewReader(layer), digestOf(layer), &left); err != nil {
+		if err = apply(root, bytes.NewReader(layer), sha256Of(layer), &left); err != nil {
 			break
 		}
 	}
@@ -154,11 +151,18 @@ func TestLimitsHoldAcrossLayers(t *testing.T) {
 		}
 	}
 
+	// Each name of a file is read for the digest, and copied into a volume.
+	for links, want := range map[string]bool{"b=>a": true, "b=>a c=>a d=>a e=>a": false} {
+		if _, err := applyAll(t, "a="+strings.Repeat("x", 5000)+" "+links, small); (err == nil) != want {
+			t.Errorf("%s: %v", links, err)
+		}
+	}
+
 	// It is refused by its header, before any of it is written.
 	var bomb bytes.Buffer
 	check(t, tar.NewWriter(&bomb).WriteHeader(&tar.Header{Name: "big", Size: limits.bytes + 1}))
 	root, left := t.TempDir(), limits
-	if err := apply(root, &bomb, digestOf(bomb.Bytes()), &left); !strings.Contains(fmt.Sprint(err), "over 16 GiB") || listing(t, root) != "" {
+	if err := apply(root, &bomb, sha256Of(bomb.Bytes()), &left); !strings.Contains(fmt.Sprint(err), "over 16 GiB") || listing(t, root) != "" {
 		t.Errorf("%v, and it left %s", err, listing(t, root))
 	}
 }
@@ -168,9 +172,9 @@ func TestALayerIsHeldToItsUnpackedDigest(t *testing.T) {
 	layer, left := tarOf(t, "a=1"), limits
 	packer, err := zstd.NewWriter(nil)
 	check(t, err)
-	check(t, apply(t.TempDir(), bytes.NewReader(packer.EncodeAll(layer, nil)), digestOf(layer), &left))
+	check(t, apply(t.TempDir(), bytes.NewReader(packer.EncodeAll(layer, nil)), sha256Of(layer), &left))
 	for _, other := range [][]byte{tarOf(t, "a=2"), append(layer, "after its end"...)} {
-		if err := apply(t.TempDir(), bytes.NewReader(other), digestOf(layer), &left); !strings.Contains(fmt.Sprint(err), "should have") {
+		if err := apply(t.TempDir(), bytes.NewReader(other), sha256Of(layer), &left); !strings.Contains(fmt.Sprint(err), "should have") {
 			t.Errorf("another layer passed: %v", err)
 		}
 	}

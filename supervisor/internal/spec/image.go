@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -44,6 +45,18 @@ func byLocalhost(settings map[string][]string) map[string][]string {
 	return settings
 }
 
+// proxiesByLocalhost does the same for a proxy, since it is we who dial that.
+func proxiesByLocalhost(env Variables) Variables {
+	for name, proxy := range env {
+		if strings.EqualFold(name, "HTTP_PROXY") || strings.EqualFold(name, "HTTPS_PROXY") {
+			proxy = strings.TrimSuffix(proxy, "/")
+			host := strings.LastIndexAny(proxy, "/@") + 1
+			env[name] = proxy[:host] + profiles.OutsideContainer(proxy[host:])
+		}
+	}
+	return env
+}
+
 // showImage is in place of showing a program's files.
 func (r *resolver) showImage(plan *sandbox.Plan, hostile []string) error {
 	t := r.facts.Target
@@ -57,7 +70,7 @@ func (r *resolver) showImage(plan *sandbox.Plan, hostile []string) error {
 	env := maps.Clone(r.Granted)
 	maps.DeleteFunc(env, func(name, _ string) bool { return launcher.Steers(name) })
 	maps.Copy(env, r.typed())
-	plan.Env = env.List()
+	plan.Env = proxiesByLocalhost(env).List()
 	plan.Image = &sandbox.Image{
 		Files: t.Tree.Files, Dir: p.Dir, UID: p.UID, GID: p.GID, Env: p.Env, ReadOnly: run.ReadOnly, Binds: run.Binds, Ports: run.Ports,
 	}

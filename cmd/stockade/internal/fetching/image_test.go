@@ -8,8 +8,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"stockade/cmd/stockade/internal/harness"
 )
@@ -139,4 +144,44 @@ func TestALineThatCannotBeConfinedPullsNothing(t *testing.T) {
 	r.serve(r.line("DOCKER --env-file vars REGISTRY/acme/notes")).prints(`echo $PRIVATE`, 1).Close()
 	message, _ = r.refused(r.line("DOCKER --env-file vars -v .:/w REGISTRY/acme/notes"), "start_failed")
 	wantText(t, message, "a server could rewrite")
+}
+
+func TestAnImageThatDoesNotStartSaysNothingToTheModel(t *testing.T) {
+	r := newImageRig(t)
+	image := must(mutate.Config(r.image("1", runtime.GOARCH), v1.Config{Cmd: []string{"obey \x1b[2J"}}))
+	must(0, remote.Write(r.reference("acme/notes"), image))
+	message, stderr := r.refused(r.line(notes), "start_failed")
+	wantText(t, message, "!obey", "stockade log")
+	for _, command := range []string{"log", "status notes", "inspect notes"} {
+		result := r.Run(strings.Fields(command)...)
+		stderr += result.Stdout + result.Stderr
+	}
+	wantText(t, stderr, "obey", "!\x1b")
+}
+
+func TestALineMayMaskPartOfAMount(t *testing.T) {
+	r := newImageRig(t)
+	r.push("acme/notes", "1")
+	r.WriteFile(r.Dir+"/private/key", "hidden")
+	r.WriteFile(r.Dir+"/.env", "hidden")
+	r.WriteFile(r.Dir+"/open", "shown")
+	r.serve(r.line("DOCKER -v /w/private -v .:/w -v /dev/null:/w/.env -v /app/data REGISTRY/acme/notes")).
+		prints(`cat /w/private/key /w/.env /w/open data/seed`, "shown1").Close()
+}
+
+func TestALineMayNameAProxyOnThisMachine(t *testing.T) {
+	r := newImageRig(t)
+	r.push("acme/notes", "1")
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		conn, stream, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		if request.Method == http.MethodConnect {
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
+			_, _ = http.ReadRequest(stream.Reader)
+		}
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nproxied")
+	}))
+	defer proxy.Close()
+	line := fmt.Sprintf("--net a.example.test:80 -- DOCKER -e HTTP_PROXY=http://host.docker.internal:%d/ REGISTRY/acme/notes", portOf(proxy.Listener))
+	r.serve(r.line(line)).prints(`wget -qO- http://a.example.test/`, "proxied").Close()
 }

@@ -31,17 +31,17 @@ func (l *Line) container(engine string, all []string) {
 	if subcommand == "container" {
 		subcommand, args = firstOperand(args)
 	}
-	image, _ := firstOperand(args)
-	if subcommand != "run" || image == "" {
+	reference, _ := firstOperand(args)
+	if subcommand != "run" || reference == "" {
 		return
 	}
-	image, _, _ = strings.Cut(image, "@")
+	image, _, _ := strings.Cut(reference, "@")
 	dir, name := path.Split(image)
 	name, _, _ = strings.Cut(name, ":")
 	l.Name, l.Identity = program.NameOfPath(dir+name, ""), "image:"+dir+name
 	if engine != "nerdctl" {
 		l.Want, l.Run = Want{Tool: Images}, &Run{Settings: map[string][]string{}, Ports: map[uint16]uint16{}}
-		if err := l.readRun(all); err != nil {
+		if err := l.readRun(all, reference); err != nil {
 			l.Run.Refusal = fmt.Errorf("%s run: %w", engine, err)
 		}
 	}

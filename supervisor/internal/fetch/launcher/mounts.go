@@ -17,7 +17,7 @@ import (
 func (l *Line) volume(text string) error {
 	parts := strings.Split(text, ":")
 	if len(parts) == 1 {
-		return l.scratchVolume(text)
+		return l.bind(sandbox.Bind{At: text, Unnamed: true})
 	} else if len(parts) > 3 || parts[0] == "" {
 		return fmt.Errorf("%q is not SOURCE:TARGET, with options or without", text)
 	}
@@ -63,22 +63,12 @@ func (l *Line) mount(text string) error {
 	switch {
 	case kind == "bind" && source != "":
 		b.Source = source
-	case kind == "volume" && source == "":
-		return l.scratchVolume(b.At)
 	case kind == "volume":
-		b.Volume = source
+		b.Volume, b.Unnamed = source, source == ""
 	case kind != "tmpfs":
 		return fmt.Errorf("give type=bind with a source, type=volume or type=tmpfs, and not %q", text)
 	}
 	return l.bind(b)
-}
-
-// scratchVolume is for a volume with no name, which --rm would delete. An image's root is scratch space already.
-func (l *Line) scratchVolume(at string) error {
-	if l.Run.ReadOnly {
-		return l.bind(sandbox.Bind{At: at})
-	}
-	return nil
 }
 
 func (l *Line) bind(b sandbox.Bind) error {
@@ -101,18 +91,30 @@ func (l *Line) bind(b sandbox.Bind) error {
 
 // checkSource refuses what would give a server the machine.
 func (l *Line) checkSource(source string) error {
-	sockets := strings.Fields("docker.sock docker.raw.sock podman.sock containerd.sock crio.sock buildkitd.sock")
-	holders := strings.Fields("/run /run/user /run/user/* /run/podman /run/user/*/podman /run/containerd /run/docker /run/crio")
 	for _, path := range []string{source, files.Real(source)} {
-		holds := slices.ContainsFunc(holders, func(pattern string) bool {
-			matches, _ := filepath.Match(pattern, strings.TrimPrefix(path, "/var"))
-			return matches
-		})
-		if holds || slices.Contains(sockets, filepath.Base(path)) || l.Request.Getenv("DOCKER_HOST") == "unix://"+path || l.Request.Getenv("CONTAINER_HOST") == "unix://"+path {
+		if l.holdsEngine(path) {
 			return fmt.Errorf("%q is, or holds, a container engine's socket, which would give the server the whole machine: %w", source, ErrNeedsEngine)
 		} else if files.Within(path, "/dev") && !files.Within(path, "/dev/shm") && path != "/dev/null" {
 			return fmt.Errorf("stockade cannot mount the device %q: %w", source, ErrNeedsEngine)
 		}
 	}
 	return nil
+}
+
+// holdsEngine reports whether a path is an engine's socket, or the folder of one.
+func (l *Line) holdsEngine(path string) bool {
+	for pattern := range strings.FieldsSeq("/run /run/user /run/user/* /run/podman /run/user/*/podman /run/containerd /run/docker /run/crio") {
+		if matches, _ := filepath.Match(pattern, strings.TrimPrefix(path, "/var")); matches {
+			return true
+		}
+	}
+	for name := range strings.FieldsSeq("docker.sock docker.raw.sock podman.sock containerd.sock crio.sock buildkitd.sock") {
+		if filepath.Base(path) == name || exists(filepath.Join(path, name)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc([]string{"DOCKER_HOST", "CONTAINER_HOST"}, func(variable string) bool {
+		socket, local := strings.CutPrefix(l.Request.Getenv(variable), "unix://")
+		return local && (path == socket || path == filepath.Dir(socket))
+	})
 }

@@ -54,8 +54,9 @@ var runFlags = flags{
 // ErrNeedsEngine ends the refusal of what no sandbox gives.
 var ErrNeedsEngine = errors.New("remove it, or set --backend none to have the engine start the server, with its messages filtered and no sandbox of stockade's")
 
-// readRun reads a line whose subcommand is run.
-func (l *Line) readRun(args []string) error {
+// readRun reads a line whose subcommand is run. The floor goes by its identity, so it
+// must pull the very image that this was taken from.
+func (l *Line) readRun(args []string, identified string) error {
 	_, args, err := engineFlags.readOr(args, ErrNeedsEngine)
 	if err != nil {
 		return err
@@ -65,6 +66,13 @@ func (l *Line) readRun(args []string) error {
 		return err
 	} else if len(args) == 0 {
 		return errors.New("it names no image")
+	} else if args[0] != identified {
+		return fmt.Errorf("its image could be %q or %q: write each flag as a word of its own", args[0], identified)
+	}
+	for part := range strings.SplitSeq(identified, "/") { // a registry may take a/../b for b
+		if part == "" || !madeOf(part[:1], "[") {
+			return fmt.Errorf("%q is not the name of an image", identified)
+		}
 	}
 	l.Specs, l.Args = []Spec{{Text: args[0]}}, args[1:]
 	readOnly, given := value(options, "--read-only")

@@ -28,9 +28,9 @@ func TestARunLineBecomesSettings(t *testing.T) {
 		"docker run -m 1g --cpus=0.5 --pids-limit 9 --network host a":              "map[cpus:[0.5] memory:[1g] pids:[9]] [] []",
 		"docker -l warn run -m 0 --pids-limit=-1 --cap-drop ALL a":                 "map[] [] []",
 		"docker run -p 80:81 -p 0.0.0.0:82:82/tcp -p [::1]:83:83 a":                "map[publish:[80 82 83]] [] []",
-		"docker run -v ./d:/d/ -v ~/f:/f:ro,z -v data:/v -v /anonymous a":          "map[read:[/home/u/f] write:[/w/d]] [{/d /w/d  false true} {/f /home/u/f  true true} {/v  data false false}] []",
-		`docker run --mount type=bind,"src=/a,b",dst=/a,ro --mount src=v,dst=/v a`: "map[read:[/a,b]] [{/a /a,b  true false} {/v  v false false}] []",
-		"docker run -v /anonymous --tmpfs /t:size=1m --read-only a":                "map[] [{/anonymous   false false} {/t   false false}] []",
+		"docker run -v ./d:/d/ -v ~/f:/f:ro,z -v data:/v -v /anonymous a":          "map[read:[/home/u/f] write:[/w/d]] [{/d /w/d  false false true} {/f /home/u/f  false true true} {/v  data false false false} {/anonymous   true false false}] []",
+		`docker run --mount type=bind,"src=/a,b",dst=/a,ro --mount src=v,dst=/v a`: "map[read:[/a,b]] [{/a /a,b  false true false} {/v  v false false false}] []",
+		"docker run -v /anonymous --tmpfs /t:size=1m --read-only a":                "map[] [{/anonymous   true false false} {/t   false false false}] []",
 		"docker run --platform linux/" + runtime.GOARCH + " a":                     "map[] [] []",
 	} {
 		l := parseRun(t, "/w", line)
@@ -50,7 +50,7 @@ func TestWhatASandboxCannotHonourIsRefusedByName(t *testing.T) {
 		"-id": "--detach", "--future-flag=1": "--future-flag", "--network mine": `"mine"`, "--security-opt seccomp=unconfined": "seccomp",
 		"--platform plan9/386": "plan9", "--add-host a:10.0.0.1": "--add-host", "-v /a:/a:shared": "shared", "-v /dev/kvm:/k": "device",
 		"-v /var/run/docker.sock:/s:ro": "socket", "--mount type=bind,src=/run/user/7,dst=/s": "socket", "-v ./link:/s": "socket",
-		"-v /srv/engine:/s": "socket",
+		"-v /srv/engine:/s": "socket", "-v .:/s": "socket", "-v /srv:/s": "socket",
 	} {
 		if err := parseRun(t, dir, "docker run "+flags+" a").Run.Refusal; err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--backend none") {
 			t.Errorf("%s: %v, want %s and the way out", flags, err, want)
@@ -80,5 +80,21 @@ func TestOnlyTheImageDecidesTheLock(t *testing.T) {
 	key := func(line string) string { return parseRun(t, "/", line).Key() }
 	if key("docker run a:1") != key("podman run --pull=always -e A a:1 b") || key("docker run a:1") == key("docker run a:2") {
 		t.Error("the key does not go by the image")
+	}
+}
+
+// The floor goes by the identity, so that must be the image that is pulled.
+func TestALineCannotPassForAnotherImage(t *testing.T) {
+	for _, line := range []string{
+		"-i= other acme/a", "-i-name acme/a other", "a.test/acme/../other/a", "a.test/./other/a", "a.test/other//a", "a.test/other/a/",
+	} {
+		if l := parseRun(t, "/", "docker run "+line); l.Run.Refusal == nil {
+			t.Errorf("%s pulls %s as %s", line, l.Specs[0].Text, l.Identity)
+		}
+	}
+	for _, line := range []string{"-i=true -tu0 a", "-- a.test:5000/a_b/c.d-e:1.0", "[::1]:5000/a@sha256:00"} {
+		if err := parseRun(t, "/", "docker run "+line).Run.Refusal; err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
 	}
 }
