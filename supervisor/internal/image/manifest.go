@@ -19,7 +19,7 @@ import (
 // The way from a digest to an image is ours, and goes by content alone. The library's
 // lets a registry's Content-Type decide what a document is, and whether its digest is checked.
 
-const maxNesting = 4
+const maxNesting = 4 // documents: three indexes, and a manifest
 
 // A repository fetches by digest.
 type repository struct {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"runtime"
 	"strings"
@@ -129,4 +130,21 @@ func TestOnlyARegistryOnLoopbackLeadsToPlainHTTP(t *testing.T) {
 			t.Errorf("%s: %v", registry, err)
 		}
 	}
+}
+
+func TestALoginDoesNotFollowARedirect(t *testing.T) {
+	elsewhere, r := newRegistry(t), newRegistry(t)
+	writeFile(t, os.Getenv("DOCKER_CONFIG")+"/config.json", fmt.Sprintf(`{"auths":{%q:{"username":"me","password":"word"}}}`, r.host))
+	manifest := r.manifest("moved")
+	r.answers["latest"] = func(w http.ResponseWriter, request *http.Request) {
+		if _, password, _ := request.BasicAuth(); password == "word" {
+			http.Redirect(w, request, "http://"+elsewhere.host+"/moved", http.StatusFound)
+		}
+	}
+	elsewhere.answers["moved"] = func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("Authorization") == "" {
+			fmt.Fprint(w, manifest)
+		}
+	}
+	r.want(t, ":latest", "[moved]")
 }
