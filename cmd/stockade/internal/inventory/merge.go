@@ -98,7 +98,7 @@ func Is(path string) bool {
 // A part is what one file adds. The inventory itself is not kept.
 type part struct {
 	Fleet
-	Machine
+	from     Machine
 	id       string // empty if the file could not be read
 	packages map[string]bool
 }
@@ -115,17 +115,19 @@ func Merge(paths []string, q Question) *Fleet {
 		})
 	}
 	wg.Wait()
-	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Or(cmp.Compare(a.id, b.id), b.Collected.Compare(a.Collected)) })
+	slices.SortStableFunc(parts, func(a, b *part) int {
+		return cmp.Or(cmp.Compare(a.id, b.id), b.from.Collected.Compare(a.from.Collected))
+	})
 
 	f := &Fleet{Version: version, Matches: []Row{}, Unknown: []Row{}, Packages: []Tally{}, Unprotected: []Row{}, Stale: []Machine{}, Old: []Machine{}, Gaps: []Gap{}, Superseded: []string{}}
 	var machines []Machine
 	packages := map[string]int{}
 	for i, p := range parts {
 		if p.id != "" && i > 0 && p.id == parts[i-1].id {
-			f.Superseded = append(f.Superseded, p.Inventory)
+			f.Superseded = append(f.Superseded, p.from.Inventory)
 			continue
 		} else if p.id != "" {
-			machines = append(machines, p.Machine)
+			machines = append(machines, p.from)
 		}
 		f.Accounts, f.Servers = f.Accounts+p.Accounts, f.Servers+p.Servers
 		f.Matches, f.Unknown = append(f.Matches, p.Matches...), append(f.Unknown, p.Unknown...)
@@ -175,7 +177,7 @@ func readPart(path string, q Question) *part {
 		p.Gaps = []Gap{{Inventory: path, Error: err.Error()}}
 		return p
 	}
-	p.Machine, p.id, p.Accounts = Machine{inv.Machine, path, inv.Collected, inv.Floor}, inv.Machine+"\x00"+inv.MachineID, len(inv.Accounts)
+	p.from, p.id, p.Accounts = Machine{inv.Machine, path, inv.Collected, inv.Floor}, inv.Machine+"\x00"+inv.MachineID, len(inv.Accounts)
 	if !inv.Whole { // it replaces neither root's nor another user's
 		p.id += "\x00" + path
 		p.Gaps = append(p.Gaps, Gap{Inventory: path, Machine: inv.Machine, Error: "it has only one account, since root did not take it"})
@@ -197,7 +199,7 @@ func readPart(path string, q Question) *part {
 func (p *part) add(account string, s Server, q Question) {
 	p.Servers++
 	row := Row{
-		Machine: p.Machine.Machine, Account: account, Server: cmp.Or(s.Name, s.Entry), Host: s.Host, File: s.File, Status: s.Status,
+		Machine: p.from.Machine, Account: account, Server: cmp.Or(s.Name, s.Entry), Host: s.Host, File: s.File, Status: s.Status,
 		Disabled: s.Disabled, Program: s.Program, LastStart: s.LastStart, Running: s.Running, Refused: s.Refused != "",
 	}
 	if s.Status != wrapping.Protected && s.Status != wrapping.Supplied {

@@ -141,6 +141,9 @@ func (s *Server) learn(d supervisor.Dossier) {
 	if p := d.Package; p != nil {
 		s.Package, s.Version, s.Digest = profiles.PackageKey(p.Name), p.Version, p.Digest
 	}
+	for _, dependency := range d.Dependencies {
+		s.Dependencies = append(s.Dependencies, strings.TrimSuffix(profiles.PackageKey(dependency.Name)+"@"+dependency.Version, "@"))
+	}
 }
 
 // grantsOf keeps the settings that say what a server can reach. Those have variables by name only.

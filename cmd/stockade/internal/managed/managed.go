@@ -28,6 +28,7 @@ func Read(path string) (servers []wrapping.Portable, _ error) {
 	if list.Err != nil {
 		return nil, fmt.Errorf("%s: %w", path, list.Err)
 	}
+	plain := regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 	keys := map[string]string{} // by name
 	for _, e := range list.Entries {
 		if e.Disabled {
@@ -35,7 +36,7 @@ func Read(path string) (servers []wrapping.Portable, _ error) {
 		}
 		s, err := wrapping.PortableOf(e)
 		name := s.Name(hostconfig.HostByID("claude-code")) // the longest suffix leaves the least of a key
-		if valid, _ := regexp.MatchString(`^[A-Za-z0-9_-]+$`, e.Key); !valid {
+		if !plain.MatchString(e.Key) {
 			err = errors.New("some hosts take only letters, digits, - and _ in a name")
 		} else if other, taken := keys[name]; taken {
 			err = fmt.Errorf("it would get the same name as %s: rename one", other)
