@@ -67,6 +67,26 @@ func ambiguous(address string) bool {
 // mayNameURL goes by neither scheme nor letter case, nor by a port that is only the
 // scheme's. It takes an ambiguous path for any.
 func (r rule) mayNameURL(address string) bool {
+	return r.mayNameSite(address) || r.mayNameSite(lenient(address))
+}
+
+// lenient respells an argument that Go refuses as a URL, and that Node reads as browsers do.
+func lenient(argument string) string {
+	if strings.HasPrefix(argument, "-") {
+		_, argument, _ = strings.Cut(argument, "=")
+	}
+	argument = strings.NewReplacer("\t", "", "\n", "", "\r", "", `\`, "/").Replace(argument)
+	scheme, rest, _ := strings.Cut(strings.TrimFunc(argument, func(r rune) bool { return r <= ' ' }), ":")
+	rest = rest[:strings.IndexAny(rest+"?", "?#")]
+	host, under, _ := strings.Cut(strings.TrimLeft(rest, "/"), "/")
+	host, _ = url.PathUnescape(host[strings.LastIndexByte(host, '@')+1:]) // which leaves no host if it fails
+	if decoded, err := url.PathUnescape(under); err == nil {
+		under = decoded
+	}
+	return (&url.URL{Scheme: scheme, Host: host, Path: "/" + under}).String()
+}
+
+func (r rule) mayNameSite(address string) bool {
 	want, _ := siteOf(r.url)
 	got, ok := siteOf(address)
 	usual := want.host.Port == 80 || want.host.Port == 443

@@ -29,6 +29,16 @@ func TestRulesByURL(t *testing.T) {
 			t.Errorf("%s on a program that is given %s", c.rule, c.url)
 		}
 	}
+	// Node reads each of these as the rule's URL.
+	for _, argument := range []string{
+		"https:a.example/team", `https:\\a.example\team`, " https://a.exa\tmple/team", "https://a%2Eexample/team",
+		"https://a.example/team/%zz", "https://a.example/team#%zz", "https://x y@a.example/team", "--url=https://a.example/team",
+	} {
+		p := Program{Arguments: []string{argument}}
+		if !(rule{url: "https://a.example/team"}).mayMatch(p) || (rule{url: "https://b.example"}).mayMatch(p) {
+			t.Errorf("a deny rule is wrong about %q", argument)
+		}
+	}
 	for _, bad := range []string{"a.example", "ftp://a.example", "https://a.example/*", "https://a.example?x=1"} {
 		if (&rule{url: bad}).check() == nil {
 			t.Errorf("%s was taken", bad)

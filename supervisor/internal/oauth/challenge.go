@@ -50,6 +50,16 @@ func challengeOf(res *http.Response) challenge {
 	return challenge{}
 }
 
+// withoutSecrets is what may be stored and shown: the address of a server's metadata repeats any key in its own.
+func (c challenge) withoutSecrets(secrets []string) challenge {
+	holdsOne := func(text string) bool { return mask(text, secrets) != text }
+	if holdsOne(c.Metadata) {
+		c.Metadata = ""
+	}
+	c.Scopes = slices.DeleteFunc(slices.Clone(c.Scopes), holdsOne)
+	return c
+}
+
 // union keeps the order, and only what RFC 6749 allows as a scope.
 func union(lists ...[]string) []string {
 	all := []string{}

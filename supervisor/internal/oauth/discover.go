@@ -100,9 +100,6 @@ func (g *guard) resource(ctx context.Context, c challenge) (*oauthex.ProtectedRe
 		return nil, fmt.Errorf("reading the server's OAuth metadata: %w", err)
 	case doc == nil:
 		return &oauthex.ProtectedResourceMetadata{Resource: origin(at) + trimmedPath(at)}, nil
-	case !covers(doc.Resource, g.server):
-		// Or one server could have us fetch a token that is good at another.
-		return nil, fmt.Errorf("the server asks for a token for %.200q, which is not its own address; check its URL", doc.Resource)
 	}
 	return doc, nil
 }
@@ -116,7 +113,7 @@ func covers(resource string, e *remote.Endpoint) bool {
 // issuer reads an issuer's metadata (RFC 8414, or OpenID's), and returns nil if there is none.
 func (g *guard) issuer(ctx context.Context, name string) (*issuer, error) {
 	u, err := url.Parse(name)
-	if err != nil || len(name) > maxURL {
+	if err != nil || len(name) > maxURL || u.User != nil { // a person would take the user for the host
 		return nil, errors.New("the server names an issuer whose address is not valid")
 	}
 	const rfc8414, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"

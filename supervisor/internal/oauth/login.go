@@ -117,6 +117,10 @@ func (f *flow) discover(ctx context.Context, noted challenge, old *login) error 
 	if err != nil {
 		return err
 	}
+	// Or one server could have us fetch a token that is good at another.
+	if named := f.Settings.Resource != "" && f.Settings.Resource != profiles.NoResource; !named && !covers(server.Resource, f.Server) {
+		return fmt.Errorf("the server asks for a token for %.200q, which is not its own address; check its URL", server.Resource)
+	}
 	if err := f.findIssuer(ctx, server.AuthorizationServers); err != nil {
 		return err
 	}

@@ -57,6 +57,14 @@ func TestALoginThatCannotBeTrustedStoresNothing(t *testing.T) {
 		"a promised iss is missing": {func(w *world) {
 			w.issuerDoc["authorization_response_iss_parameter_supported"], w.answer = true, func(v url.Values) { v.Del("iss") }
 		}, "does not name its issuer"},
+		"an issuer that poses as another": {func(w *world) {
+			name := strings.Replace(w.issuer, "//", "//login.example.com@", 1)
+			w.resourceDoc["authorization_servers"], w.issuerDoc["issuer"] = []string{name}, name
+			w.answer = func(v url.Values) { v.Del("iss") }
+		}, "not valid"},
+		"another's resource, and none of ours": {func(w *world) {
+			w.resourceDoc["resource"], w.request.Settings.Resource = w.third, profiles.NoResource
+		}, "not its own address"},
 		"the person declines": {func(w *world) { w.answer = func(v url.Values) { v.Set("error", "access_denied") } }, "access_denied"},
 		"no registration":     {func(w *world) { delete(w.issuerDoc, "registration_endpoint") }, "--oauth-client-id"},
 		"an allow-list":       {func(w *world) { w.route(w.issuer+"/register", reply(403, "Forbidden")) }, "only listed clients"},
@@ -81,6 +89,9 @@ func TestProvidersQuirksAreBorne(t *testing.T) {
 	for name, change := range map[string]func(*world){
 		"a final slash":          func(w *world) { w.resourceDoc["authorization_servers"] = []string{w.issuer + "/"} },
 		"the origin as resource": func(w *world) { w.resourceDoc["resource"] = w.server + "/" },
+		"another resource, which the user names": func(w *world) {
+			w.resourceDoc["resource"], w.request.Settings.Resource = w.server+"/sse", w.server+"/sse"
+		},
 		"a page at every path": func(w *world) {
 			w.route(w.issuer+"/.well-known/openid-configuration", w.honest(w.issuer+"/.well-known/oauth-authorization-server", nil))
 			w.route(w.issuer+"/.well-known/oauth-authorization-server", reply(200, "<html>"))

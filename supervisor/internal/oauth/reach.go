@@ -126,11 +126,11 @@ func (g *guard) check(ctx context.Context, u *url.URL) error {
 }
 
 func secureHost(u *url.URL) (profiles.HostGrant, error) {
-	grants := profiles.HostsIn(u.Scheme + "://" + u.Host)
-	if !profiles.SecureURL(u) || u.User != nil || len(grants) != 1 {
-		return profiles.HostGrant{}, errors.New("it is no plain https address")
+	host, valid := remote.HostOf(u)
+	if !valid || !profiles.SecureURL(u) || u.User != nil {
+		return host, errors.New("it is no plain https address")
 	}
-	return grants[0], nil
+	return host, nil
 }
 
 // RoundTrip implements [http.RoundTripper].

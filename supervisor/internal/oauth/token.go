@@ -79,7 +79,7 @@ func (l *login) revoke(ctx context.Context, network Network) error {
 func explain(err error, sent ...string) error {
 	refused, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return plain(err)
+		return errors.New(mask(plain(err).Error(), sent))
 	}
 	return refusal(refused.Response.StatusCode, mask(refused.ErrorCode, sent), mask(refused.ErrorDescription, sent))
 }

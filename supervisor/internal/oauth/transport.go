@@ -82,7 +82,7 @@ func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*
 	if res.StatusCode == http.StatusForbidden && !c.lacksScope {
 		return res, nil
 	}
-	if err := t.Account.note(t.Server.String(), c); err != nil {
+	if err := t.Account.note(t.Server.String(), c.withoutSecrets(slices.Concat(t.Server.Secrets(), t.Tokens()))); err != nil {
 		t.Warn("what the server demands could not be noted for `stockade login`: " + err.Error())
 	}
 	if l == nil && c.Metadata == "" && !c.lacksScope {
@@ -191,7 +191,7 @@ func (t *Transport) refresh(old *login) error {
 	case err != nil:
 		return t.unavailable(err)
 	case failed != nil:
-		t.Warn("the login could not be renewed: " + failed.Error())
+		t.Warn("the login could not be renewed: " + mask(failed.Error(), t.Server.Secrets()))
 		return &remote.Failure{Reason: interpose.ReasonLogin, Predicate: "could not renew its login, as its issuer did not answer properly. " +
 			"Try again later. If that goes on, ask the user to run `stockade login " + t.Account.name + "` in a terminal."}
 	}

@@ -3,6 +3,7 @@ package oauth
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -197,4 +198,22 @@ func TestALoginInAKeyringOutOfReachIsAnErrorAndNoAnonymousCall(t *testing.T) {
 	w.request.Place = "file"
 	w.login()
 	w.want(w.supervisor(), ok)
+}
+
+func TestNoSecretIsNotedOrLogged(t *testing.T) {
+	w := newWorld(t)
+	w.request.Server = w.endpoint(w.server+"/mcp?key=query-secret", "X-Key: gateway-secret")
+	w.login()
+	w.route(w.server+"/mcp", reply(401, "", "WWW-Authenticate", `Bearer scope="write access-token-1", resource_metadata="`+w.server+`/metadata?key=query-secret"`))
+	for _, h := range []http.HandlerFunc{
+		reply(500, `{"error":"oops","error_description":"gateway-secret"}`),
+		reply(200, `{"expires_in":"refresh-token-1"}`),
+	} {
+		w.route(w.issuer+"/token", h)
+		w.want(w.supervisor(), "could not renew")
+	}
+	noted, _ := os.ReadFile(w.account.challengePath())
+	if kept := fmt.Sprint(string(noted), w.warnings); !strings.Contains(kept, "write") || strings.Contains(kept, "-secret") || strings.Contains(kept, "-token-") {
+		t.Error(kept)
+	}
 }

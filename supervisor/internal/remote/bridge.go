@@ -49,7 +49,7 @@ func ParseBridge(args []string) (b Bridge, understood bool) {
 			words = append(words, flag)
 		case len(words) == 0: // it takes its first other word for the URL, whatever that is
 			return b, false
-		case flag == "--transport" && b.Transport == "" && slices.Contains([]string{"http-first", "http-only", "sse-first", "sse-only"}, value):
+		case flag == "--transport" && b.Transport == "" && slices.Contains([]string{"http-first", "http-only", "sse-only"}, value):
 			b.Transport = value
 		case slices.Contains(loginFlags, flag), slices.Contains(loginValues, flag):
 			b.LogsIn = true

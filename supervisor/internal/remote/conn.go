@@ -13,7 +13,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/http/cookiejar"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,6 +69,7 @@ type Conn struct {
 	expired  bool
 	problem  string                   // as Health last heard it
 	params   map[string][]paramHeader // by tool
+	marked   int                      // bytes of the descriptors that params is from
 }
 
 // A request is one that has had no answer yet.
@@ -88,8 +89,7 @@ func Dial(opts Options) *Conn {
 		closed: make(chan struct{}), posting: make(chan struct{}, maxPosting),
 		open: map[string]*request{}, failures: map[string]*Failure{}, params: map[string][]paramHeader{},
 	}
-	jar, _ := cookiejar.New(nil) // it never fails; load balancers keep a session on one machine by a cookie
-	c.client = &http.Client{Transport: opts.Transport, CheckRedirect: e.checkRedirect, Jar: jar}
+	c.client = &http.Client{Transport: opts.Transport, CheckRedirect: e.checkRedirect, Jar: newJar()}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.in, c.out = io.Pipe()
 	context.AfterFunc(c.ctx, func() { _ = c.out.Close() })
@@ -105,13 +105,25 @@ func (c *Conn) Write(b []byte) (int, error) {
 	}
 	for piece := range bytes.Lines(b) {
 		if c.partial = append(c.partial, piece...); piece[len(piece)-1] == '\n' {
-			for _, m := range interpose.ParseFiltered(c.partial) {
-				c.send(m)
-			}
+			c.sendLine(c.partial)
 			c.partial = nil
 		}
 	}
 	return len(b), nil
+}
+
+// sendLine reads a line as a host's, in which a filled form can have any keys.
+func (c *Conn) sendLine(line []byte) {
+	messages, _, ok := interpose.ParseHost(line)
+	if !ok { // a guard has made it too large: an answer becomes an error, and a request gets one
+		refusal := messages[0]
+		if messages = interpose.ParseFiltered(line); messages == nil {
+			go c.write(refusal.Line())
+		}
+	}
+	for _, m := range messages {
+		c.send(m)
+	}
 }
 
 // send gives each message a POST of its own. Only the end of a handshake holds up the others.
@@ -193,7 +205,7 @@ func (c *Conn) receive(res *http.Response, messages ...interpose.Message) {
 				continue
 			}
 		}
-		c.write(mask(mask(m.Line(), secrets), c.tokenSpellings()))
+		c.write(mask(m.Line(), slices.Concat(secrets, c.tokenSpellings())))
 	}
 }
 

@@ -45,7 +45,9 @@ func (l Line) Endpoint(lookup func(name string) (string, bool)) (*Endpoint, erro
 			if !set {
 				return "", fmt.Errorf("%s needs the variable %s, which is not set: set it in the server's entry", where, name)
 			}
-			e.Variables, values = append(e.Variables, name), append(values, value)
+			if e.Variables, values = append(e.Variables, name), append(values, value); namesSecret(where) && namesSecret(name) {
+				e.credentials = append(e.credentials, value)
+			}
 			return value, nil
 		})
 	}
@@ -55,6 +57,9 @@ func (l Line) Endpoint(lookup func(name string) (string, bool)) (*Endpoint, erro
 	}
 	if err != nil {
 		return nil, err
+	}
+	if l.identified != "" && l.identified != e.place() {
+		return nil, errors.New("a setting gives a variable in --url another value than the server's entry does: set it in the entry alone")
 	}
 	values = nil
 	for _, header := range l.Headers {
@@ -72,6 +77,19 @@ func (l Line) Endpoint(lookup func(name string) (string, bool)) (*Endpoint, erro
 	e.private = slices.Concat(e.private, values, e.credentials)
 	return e, nil
 }
+
+// Identify returns the endpoint without its query and its headers. The floor and
+// the pins go by that, so from now on no other variables can lead the line elsewhere.
+func (l *Line) Identify(lookup func(name string) (string, bool)) (*Endpoint, error) {
+	address, _, _ := strings.Cut(l.URL, "?")
+	e, err := Line{URL: address}.Endpoint(lookup)
+	if err == nil {
+		l.identified = e.place()
+	}
+	return e, err
+}
+
+func (e *Endpoint) place() string { return e.URL.Scheme + "://" + e.URL.Host + e.URL.EscapedPath() }
 
 // expand replaces each ${NAME}. Any other dollar sign stands for itself.
 func expand(text string, value func(name string) (string, error)) (string, error) {
@@ -99,11 +117,10 @@ func (e *Endpoint) setURL(address string, variables []string) error {
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" {
 		return errors.New("--url takes an address such as https://example.com/mcp")
 	}
-	grants := profiles.HostsIn(u.Scheme + "://" + u.Host)
-	if len(grants) != 1 {
+	var valid bool
+	if e.Grant, valid = HostOf(u); !valid {
 		return errors.New("--url has no valid host and port")
 	}
-	e.Grant = grants[0]
 	if u.Host = canonicalHost(u.Scheme, e.Grant); !profiles.SecureURL(u) {
 		return fmt.Errorf("--url must begin with https://, since %s is not this machine", e.Grant.Host)
 	}
@@ -117,8 +134,9 @@ func (e *Endpoint) setURL(address string, variables []string) error {
 
 	segments := strings.Split(path.Clean("/"+u.EscapedPath()), "/")
 	for i, segment := range segments {
-		if looksRandom(segment) || len(segment) >= minSecret && slices.Contains(variables, segment) {
-			e.private = append(e.private, segment)
+		filled := slices.DeleteFunc(longEnough(variables), func(value string) bool { return !strings.Contains(segment, value) })
+		if looksRandom(segment) || len(filled) > 0 {
+			e.private = append(append(e.private, segment), filled...)
 			segments[i] = fmt.Sprintf("%s%.4x", profiles.Masked, sha256.Sum256([]byte(segment))) // two tenants of one host are two servers
 		}
 	}
@@ -132,6 +150,15 @@ func (e *Endpoint) setURL(address string, variables []string) error {
 		}
 	}
 	return nil
+}
+
+// HostOf returns a URL's host and port in their one spelling.
+func HostOf(u *url.URL) (host profiles.HostGrant, valid bool) {
+	grants := profiles.HostsIn(u.Scheme + "://" + u.Host)
+	if len(grants) != 1 || strings.Contains(u.Host, ",") { // which that takes for a list, as in a database's URL
+		return host, false
+	}
+	return grants[0], true
 }
 
 func canonicalHost(scheme string, g profiles.HostGrant) string {
@@ -189,5 +216,6 @@ func (e *Endpoint) Secrets() []string { return longEnough(e.private) }
 
 // SameOrigin reports whether u may have the endpoint's headers.
 func (e *Endpoint) SameOrigin(u *url.URL) bool {
-	return u.Scheme == e.URL.Scheme && u.User == nil && slices.Equal(profiles.HostsIn(u.Scheme+"://"+u.Host), []profiles.HostGrant{e.Grant})
+	host, valid := HostOf(u)
+	return valid && host == e.Grant && u.Scheme == e.URL.Scheme && u.User == nil
 }

@@ -13,6 +13,8 @@ type Line struct {
 	Headers []string // each "Name: value"
 	// Transport is mcp-remote's --transport, in a line that comes from there.
 	Transport string
+
+	identified string // see [Line.Identify]
 }
 
 // Command returns the words that stand for the line where a local server has its command.

@@ -20,6 +20,14 @@ import (
 
 const headerMark = "x-mcp-header"
 
+// Marks are read before the filter has judged a list, so they need limits of their own.
+const (
+	maxTools     = 10000   // as in the filter
+	maxSchema    = 1 << 20 // likewise
+	maxMarkDepth = 16
+	maxMarked    = 4 << 20
+)
+
 // namedBy is the parameter that Mcp-Name repeats, by method.
 var namedBy = map[string]string{
 	"tools/call": "name", "prompts/get": "name", "resources/read": "uri",
@@ -77,28 +85,32 @@ func encodeHeader(value string) string {
 // learnParams notes the marks in a page of tools, and leaves out those whose
 // marks are invalid, as the specification demands.
 func (c *Conn) learnParams(r *request, page interpose.Message) interpose.Message {
-	var tools []json.RawMessage
-	if json.Unmarshal(page.Get("tools"), &tools) != nil {
-		return page // the filter says what is wrong
-	}
-	found := map[string][]paramHeader{}
+	tools := toolsOf(page) // with none, the filter says what is wrong
+	found, marked := map[string][]paramHeader{}, 0
 	var kept [][]byte
 	for _, tool := range tools {
-		var members map[string]json.RawMessage // whose keys, unlike a struct's, match exactly
+		var members struct { // a message that spells these in another case is refused
+			Name        string          `json:"name"`
+			InputSchema json.RawMessage `json:"inputSchema"`
+		}
 		_ = json.Unmarshal(tool, &members)
-		name := text(members["name"])
-		params, err := paramsIn(members["inputSchema"])
-		if found[name] = params; err != nil {
-			c.Warn(fmt.Sprintf("the tool %q is left out, as an %s in its schema %v", name, headerMark, err))
+		params, err := paramsIn(members.InputSchema)
+		if found[members.Name] = params; params != nil {
+			marked += len(members.Name) + len(members.InputSchema)
+		}
+		if err != nil {
+			c.Warn(fmt.Sprintf("the tool %.128q is left out, as an %s in its schema %v", members.Name, headerMark, err))
 			continue
 		}
 		kept = append(kept, tool)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.Get("cursor") == nil && page.Get("nextCursor") == nil {
-		clear(c.params)
+	// Pages add up. A call that then lacks its headers is refused, and has the tools listed again.
+	if tools != nil && r.Get("cursor") == nil && page.Get("nextCursor") == nil || c.marked > maxMarked {
+		c.params, c.marked = map[string][]paramHeader{}, 0
 	}
+	c.marked += marked
 	for name, params := range found {
 		if c.params[name] = params; params == nil {
 			delete(c.params, name)
@@ -110,8 +122,24 @@ func (c *Conn) learnParams(r *request, page interpose.Message) interpose.Message
 	return page.Replace(slices.Concat([]byte("["), bytes.Join(kept, []byte(",")), []byte("]")), "tools")
 }
 
+// toolsOf returns nil unless a page has a list of a length that the filter takes.
+func toolsOf(page interpose.Message) (tools []json.RawMessage) {
+	list := json.NewDecoder(bytes.NewReader(page.Get("tools")))
+	if opening, _ := list.Token(); opening != json.Delim('[') {
+		return nil
+	}
+	for list.More() {
+		var tool json.RawMessage
+		if list.Decode(&tool) != nil || len(tools) == maxTools {
+			return nil
+		}
+		tools = append(tools, tool)
+	}
+	return tools
+}
+
 func paramsIn(schema json.RawMessage) ([]paramHeader, error) {
-	if !bytes.Contains(schema, []byte(headerMark)) && !bytes.Contains(schema, []byte(`\u`)) {
+	if len(schema) > maxSchema || !bytes.Contains(schema, []byte(headerMark)) && !bytes.Contains(schema, []byte(`\u`)) {
 		return nil, nil
 	}
 	var root any
@@ -169,6 +197,8 @@ func (m *marks) add(mark, kind any, path []string, reachable bool) error {
 	switch {
 	case !reachable || len(path) == 0:
 		return errors.New("is not on a plain property")
+	case len(path) > maxMarkDepth:
+		return errors.New("lies more than 16 properties deep")
 	case !httpguts.ValidHeaderFieldName(name):
 		return errors.New("is not a header's name")
 	case m.names[strings.ToLower(name)]:

@@ -161,11 +161,10 @@ func (c *Conn) rejected(ctx context.Context, r *request, res *http.Response) *Fa
 
 // forgotten reports whether a request in a session was turned away for that
 // session. The specification says 404, but servers that follow the TypeScript
-// SDK's example say 400.
+// SDK's example say 400. The request's own error may be a tool's, which has run.
 func forgotten(code int, body []byte, unknownMethod, answered bool) bool {
-	body = bytes.ToLower(body)
-	return code == http.StatusNotFound && !unknownMethod ||
-		code == http.StatusBadRequest && !answered && (bytes.Contains(body, []byte("session")) || bytes.Contains(body, []byte("not initialized")))
+	saysSo := holdsAny(bytes.ToLower(body), [][]byte{[]byte("session"), []byte("not initialized")})
+	return code == http.StatusNotFound && !unknownMethod && (!answered || saysSo) || code == http.StatusBadRequest && !answered && saysSo
 }
 
 // notFound is what a legacy server on a pipe says to server/discover, and what sends a host back to initialize.

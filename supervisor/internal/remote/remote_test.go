@@ -116,6 +116,7 @@ func TestBridgeLines(t *testing.T) {
 		"URL --ignore-tool delete*":     false,
 		"URL --header-command x":        false,
 		"URL --header A:b --header a:c": false,
+		"URL --transport sse-first":     false,
 		"URL --protocol auto":           false,
 		"URL --header":                  false,
 		"--silent URL":                  false,
@@ -135,9 +136,9 @@ type peer struct {
 	lines *bufio.Reader
 }
 
-func dialTo(t *testing.T, server *httptest.Server) peer {
+func dialTo(t *testing.T, server *httptest.Server, headers ...string) peer {
 	t.Parallel()
-	e, err := Line{URL: server.URL}.Endpoint(variables)
+	e, err := Line{URL: server.URL, Headers: headers}.Endpoint(variables)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"stockade/profiles"
 )
 
@@ -41,15 +43,12 @@ func longEnough(secrets []string) []string {
 	return slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })
 }
 
-// spellings returns secrets as they stand in JSON, longest first.
+// spellings returns secrets, also as they stand in JSON within a text, longest first.
 func spellings(secrets []string) (all [][]byte) {
 	for _, secret := range longEnough(secrets) {
 		quoted, _ := json.Marshal(secret) // a string always encodes
 		inner := quoted[1 : len(quoted)-1]
-		all = append(all, inner, bytes.ReplaceAll(inner, []byte("/"), []byte(`\/`)))
-		if !strings.ContainsAny(secret, `"\`) {
-			all = append(all, []byte(secret))
-		}
+		all = append(all, []byte(secret), inner, bytes.ReplaceAll(inner, []byte("/"), []byte(`\/`)))
 	}
 	slices.SortFunc(all, func(a, b []byte) int { return len(b) - len(a) })
 	return slices.CompactFunc(all, bytes.Equal)
@@ -63,11 +62,34 @@ func (c *Conn) tokenSpellings() [][]byte {
 	return spellings(c.Tokens())
 }
 
+// mask goes by what the strings of a message say, since encoders escape
+// different characters. It leaves alone the numbers and the envelope, without
+// which a request would lose its answer.
 func mask(line []byte, secrets [][]byte) []byte {
-	for _, secret := range secrets {
-		if bytes.Contains(line, secret) {
-			line = bytes.ReplaceAll(line, secret, []byte(profiles.Masked))
+	if len(secrets) == 0 || !bytes.Contains(line, []byte(`\`)) && !holdsAny(line, secrets) {
+		return line
+	}
+	var masked, text []byte
+	d, copied := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowInvalidUTF8(true)), 0
+	for {
+		if d.PeekKind() != '"' || d.StackDepth() < 2 {
+			if _, err := d.ReadToken(); err != nil { // its end, as it has been parsed
+				return append(masked, line[copied:]...)
+			}
+			continue
+		}
+		quoted, _ := d.ReadValue()
+		if text, _ = jsontext.AppendUnquote(text[:0], quoted); holdsAny(text, secrets) { // a broken surrogate becomes U+FFFD
+			for _, secret := range secrets {
+				text = bytes.ReplaceAll(text, secret, []byte(profiles.Masked))
+			}
+			end := int(d.InputOffset())
+			masked, _ = jsontext.AppendQuote(append(masked, line[copied:end-len(quoted)]...), text)
+			copied = end
 		}
 	}
-	return line
+}
+
+func holdsAny(text []byte, secrets [][]byte) bool {
+	return slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(text, secret) })
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxResumptions is how often in a row a request's stream may be resumed with nothing new.
+	// maxResumptions is how often in a row a request's stream may be resumed, only to end at once with nothing new.
 	maxResumptions = 3
 	// listenGrace is how long the first requests wait for the session's stream, on which their side effects come.
 	listenGrace = 50 * time.Millisecond
@@ -60,14 +60,16 @@ func (c *Conn) follow(ctx context.Context, r *request, res *http.Response) *Fail
 		if r.modern || r.Method() == "initialize" || at.lastID == "" || tries == maxResumptions || !pause(ctx, at.retry) {
 			return errCut
 		}
-		from := at.lastID
+		from, lasted := at.lastID, false
 		if res, err := c.get(ctx, at); err == nil {
 			if why = errCut; isStream(res) {
+				began := time.Now()
 				why = c.relay(res, &at)
+				lasted = time.Since(began) > at.retry // proxies cut a stream that is idle
 			}
 			res.Body.Close()
 		}
-		if at.lastID != from {
+		if at.lastID != from || lasted {
 			tries = -1
 		}
 	}

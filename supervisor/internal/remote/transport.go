@@ -102,7 +102,11 @@ func (o once) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return rewind()
 	}
-	return o.RoundTripper.RoundTrip(req)
+	res, err := o.RoundTripper.RoundTrip(req)
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" && sent.Load() { // an alert need not be the handshake's
+		err = &Failure{cut, "broke off the TLS connection, as one does that wants a client certificate." + unknownEffect}
+	}
+	return res, err
 }
 
 // checkRedirect follows only what keeps the request as it is, and its headers where they belong.

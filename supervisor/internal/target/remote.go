@@ -14,8 +14,7 @@ import (
 // findRemote identifies a server by its endpoint. The query and the headers are
 // no part of that, so a new key keeps the pins.
 func findRemote(request program.Request, line remote.Line) (*Target, error) {
-	address, _, _ := strings.Cut(line.URL, "?")
-	endpoint, err := remote.Line{URL: address}.Endpoint(func(name string) (string, bool) {
+	endpoint, err := line.Identify(func(name string) (string, bool) {
 		return request.Getenv(name), slices.ContainsFunc(request.Env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
 	})
 	if err != nil {

@@ -376,3 +376,20 @@ func TestTheFloorJudgesRemoteServers(t *testing.T) {
 		}
 	}
 }
+
+func TestASettingCannotMoveAURLThatHasBeenJudged(t *testing.T) {
+	t.Parallel()
+	allowed, other, user := newSite(t, true), newSite(t, true), harness.NewUser(t)
+	user.Env = append(user.Env, "BASE="+allowed.URL)
+	user.Administered().Policy(fmt.Sprintf("[[allow]]\nurl = %q\n", allowed.URL))
+	line := []string{"--name", "site", "--url", "${BASE}/mcp"}
+	host := user.Start(append([]string{"run"}, line...)...).Open(harness.Legacy, `{}`)
+	mustEcho(t, host)
+	host.Close()
+	if seen := user.Run("grant", "site", "--env", "BASE="+other.URL); seen.Status != 0 {
+		t.Fatalf("%+v", seen)
+	}
+	if seen := user.Run(append([]string{"inspect"}, line...)...); len(other.seen("")) > 0 || !strings.Contains(seen.Stderr, "another value") {
+		t.Errorf("%d requests went round the floor: %+v", len(other.seen("")), seen)
+	}
+}
