@@ -89,7 +89,7 @@ func (l *launch) needsNoLogin(ctx context.Context, b remote.Bridge, endpoint *re
 func (l *launch) bridgeKeepsTokens() bool {
 	tokens, _ := fs.Glob(os.DirFS(l.store.account.PrivateHome(l.name)), ".mcp-auth/*/*_tokens.json") // only a bad pattern fails
 	s := l.spec.Settings
-	return len(tokens)+len(s.Publish)+len(s.Read)+len(s.Write) > 0
+	return len(tokens)+len(s.Publish)+len(s.Read)+len(s.Write) > 0 || l.spec.Granted["MCP_REMOTE_CONFIG_DIR"] != ""
 }
 
 // holdToGrants has a transport reach a bridge's endpoint as its sandbox would, and nothing else.

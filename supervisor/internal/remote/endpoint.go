@@ -185,7 +185,9 @@ func (e *Endpoint) addHeader(name, value string) error {
 	}
 	e.Header.Add(name, value)
 	last := value[strings.LastIndexByte(value, ' ')+1:] // after any scheme, such as Bearer
-	if e.private = append(e.private, value, last); namesSecret(name) {
+	// An account's id has the shape of a key, and results need it.
+	likeKey := len(profiles.SecretsIn([]string{last})) > 0 && !strings.HasSuffix(name, "-Id")
+	if e.private = append(e.private, value, last); namesSecret(name) || likeKey {
 		e.credentials = append(e.credentials, last)
 	}
 	return nil

@@ -50,6 +50,13 @@ func TestAVariableIsSecretInsideALongerValue(t *testing.T) {
 	}
 }
 
+func TestAWellKnownKindOfKeyIsSecretUnderAnyName(t *testing.T) {
+	key, id := "ghp_"+strings.Repeat("a1B2", 9), strings.Repeat("c3d4", 8)
+	p := dialTo(t, answering(`"id":1,"result":{"a":"`+key+" "+id+` the-blue-team"}`), "X-GitHub: "+key, "X-Account-ID: "+id, "X-Team: the-blue-team")
+	p.say(`"id":1,`, "tools/call", "")
+	p.want(`"a":"*** ` + id + ` the-blue-team"`)
+}
+
 func TestAFilledFormIsSentWhateverItsFieldsAreCalled(t *testing.T) {
 	const form = `{"action":"accept","content":{"Name":"me"}}`
 	got := make(chan string, 1)

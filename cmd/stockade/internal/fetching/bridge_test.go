@@ -55,6 +55,7 @@ func TestABridgeIsLeftOutOnlyWhereThatChangesNothing(t *testing.T) {
 		t.Errorf("%s", st)
 	}
 	r.serve(line("", "--header X-Team:${TEAM}")).want("1+1", sandboxed).Close() // it is not granted that variable
+	r.serve(line("--env MCP_REMOTE_CONFIG_DIR=work", "")).want("1+1", sandboxed).Close()
 	r.serve(line("", "--ignore-tool x")).want("1+1", sandboxed).Close()
 	r.serve(line("--profile none", "")).want("1+1", sandboxed).Close() // nor that host
 
