@@ -18,8 +18,9 @@ type Ruling struct {
 	// open. Nothing more is served, not even from a snapshot, until
 	// Options.Reload succeeds. That is tried at once, and at each request.
 	Recall *Refusal
-	// Urgent gives the calls in flight no time to finish.
-	Urgent bool
+	// Kill, if set with Recall, gives the calls in flight no time to finish. It is
+	// called before the server is closed, and must not block.
+	Kill func()
 }
 
 // followRulings watches for the options in force, and no longer for those before.
@@ -38,7 +39,7 @@ func followRulings(s *session) {
 			switch {
 			case ctx.Err() != nil:
 			case r.Recall != nil:
-				recall(c, r.Recall.withCode(wire.CodeRefused), r.Urgent)
+				recall(c, r.Recall.withCode(wire.CodeRefused), r.Kill)
 			default:
 				replacePolicy(c, r.Policy)
 			}
@@ -55,9 +56,10 @@ func replacePolicy(c *msgContext, next Policy) {
 	c.shown[KindTool].changed = c.shown[KindTool].fingerprint != 0
 }
 
-func recall(c *msgContext, why *wire.Refusal, urgent bool) {
-	recalled, wasAsleep := c.Options, c.current.asleep
+func recall(c *msgContext, why *wire.Refusal, kill func()) {
+	recalled, wasAsleep, urgent := c.Options, c.current.asleep, kill != nil
 	if c.recalled = true; urgent {
+		kill()
 		retire(c, c.current, why)
 		for _, r := range c.open.all() {
 			if r.listen == nil { // by which the host hears that service is back

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -95,8 +93,7 @@ func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Rulin
 			why.Message += ": " + l.journal.scrub(err.Error())
 		}
 		l.course.recalled.Store(true)
-		obey(interpose.Ruling{Recall: &why, Urgent: true})
-		l.course.halt()
+		obey(interpose.Ruling{Recall: &why, Kill: l.course.halt})
 	default:
 		l.course.trust.Store(now.currentTrust())
 		if r := now.policy; !r.same(last.policy) {
@@ -176,38 +173,4 @@ func (l *launch) settingsDiffer(now *launch) bool {
 	}
 	before, _ := spec.Resolve(l.inputs, l.facts())
 	return !before.Equal(now.spec)
-}
-
-// endAtHalt has a server killed, without its stop sequence, if the launch is halted.
-func (l *launch) endAtHalt(srv server) (stop func() bool) {
-	return context.AfterFunc(l.course.halted, func() {
-		_ = srv.Close()
-		srv.terminate()
-		srv.kill()
-	})
-}
-
-// cutAtHalt has all connections of a transport closed if the launch is halted.
-func (l *launch) cutAtHalt(t *http.Transport) {
-	dial := t.DialContext
-	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if err := l.course.halted.Err(); err != nil {
-			return nil, err
-		}
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return haltingConn{conn, context.AfterFunc(l.course.halted, func() { _ = conn.Close() })}, nil
-	}
-}
-
-type haltingConn struct {
-	net.Conn
-	forget func() bool
-}
-
-func (c haltingConn) Close() error {
-	c.forget()
-	return c.Conn.Close()
 }
