@@ -331,6 +331,19 @@ func TestAMalformedAnswerIsNotQuoted(t *testing.T) {
 	}
 }
 
+func TestAClientThatShutsItsSideGetsItsAnswer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, secretIn(), false, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "answered") })
+	conn, err := tls.Dial("tcp", r.listen, &tls.Config{ServerName: api.Host, RootCAs: r.client.TLSClientConfig.RootCAs})
+	check(t, err)
+	defer conn.Close()
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: example.com\r\nConnection: close\r\n\r\n")
+	check(t, conn.CloseWrite())
+	if got, _ := io.ReadAll(conn); !bytes.HasSuffix(got, []byte("answered")) {
+		t.Errorf("%q", got)
+	}
+}
+
 func TestAStreamIsNotHeldUp(t *testing.T) {
 	events := func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")

@@ -58,6 +58,11 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { <-s.proxy.requests }()
+	if r.Close {
+		ctx, cancel := s.proxy.outlastHalfClose(r.Context())
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
 	named := &url.URL{Host: r.Host}
 	switch {
 	case !s.isNamed(named.Hostname()), named.Port() != "" && named.Port() != strconv.Itoa(int(s.to.Port)):
@@ -69,6 +74,22 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.forward.ServeHTTP(finalOnly{w}, r)
 	}
+}
+
+// outlastHalfClose is for a connection's last request. Clients such as BusyBox's wget
+// then shut their side and wait for the answer, which net/http takes for leaving.
+func (p *Proxy) outlastHalfClose(request context.Context) (context.Context, func()) {
+	const patience = 10 * time.Minute // one that did leave is noticed sooner, at the next write
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	context.AfterFunc(request, func() {
+		defer cancel()
+		select {
+		case <-time.After(patience):
+		case <-p.arrivals.closed:
+		case <-ctx.Done():
+		}
+	})
+	return ctx, cancel
 }
 
 // RoundTrip gets the request as it will be sent, so nothing changes it after the checks.

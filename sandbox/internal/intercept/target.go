@@ -17,7 +17,7 @@ func plainName(name string) string { return strings.ToLower(strings.TrimSuffix(n
 
 func (s *site) isNamed(name string) bool {
 	name = plainName(name)
-	return name == s.to.Host || s.to.Host == profiles.Localhost && (name == "127.0.0.1" || name == "::1")
+	return name == s.to.Host || s.to.Host == profiles.Localhost && (name == "127.0.0.1" || name == "::1" || profiles.OutsideContainer(name) == profiles.Localhost)
 }
 
 // address spells a request's target so that the host reads it as the checks will.

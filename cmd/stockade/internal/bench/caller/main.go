@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,19 +12,22 @@ import (
 	"os"
 )
 
-func get(url string) {
+// clients are by version of HTTP.
+var clients = map[int]*http.Client{1: {Transport: &http.Transport{TLSClientConfig: &tls.Config{}}}, 2: http.DefaultClient}
+
+func get(url string, version int) {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {
 		log.Fatal(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+os.Getenv("TOKEN"))
-	response, err := http.DefaultClient.Do(request)
+	response, err := clients[version].Do(request)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK {
-		log.Fatal(response.Status, err)
+	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK || response.ProtoMajor != version {
+		log.Fatal(response.Proto, response.Status, err)
 	}
 }
 
@@ -34,8 +38,8 @@ func main() {
 			Method string
 			Params struct {
 				Arguments struct {
-					URL   string
-					Times int
+					URL            string
+					Times, Version int
 				}
 			}
 		}
@@ -43,7 +47,7 @@ func main() {
 			return
 		}
 		for range r.Params.Arguments.Times {
-			get(r.Params.Arguments.URL)
+			get(r.Params.Arguments.URL, r.Params.Arguments.Version)
 		}
 		answer, known := map[string]string{
 			"initialize": `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"caller","version":"1"}}`,
