@@ -265,7 +265,8 @@ func TestADenialCutsARemoteServersConnections(t *testing.T) {
 	admin.Policy(fmt.Sprintf("deny = [{url = %q}]", s.URL))
 	harness.Eventually(t, "its connections to close", func() bool { return open.Load() == 0 })
 	wantRefused(t, host.Call("echo", `{}`), "floor_refused")
-	if s.seen("DELETE") != nil {
+	session := s.seen("tools/call")[0].Header.Get("Mcp-Session-Id") // and not one of enrolment's
+	if slices.ContainsFunc(s.seen("DELETE"), func(v visit) bool { return v.Header.Get("Mcp-Session-Id") == session }) {
 		t.Error("a denied server was sent its headers once more")
 	}
 	admin.Policy("")
