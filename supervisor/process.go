@@ -100,5 +100,5 @@ func (s *process) end() ending {
 	if err := s.Sandbox.Close(); err != nil {
 		s.launch.store.stderr.Say("the next start will clean up what is left: " + err.Error())
 	}
-	return ending{exit, s.describe(exit), crashed, s.Signalled()}
+	return ending{Exit: exit, how: s.describe(exit), crashed: crashed, signalled: s.Signalled()}
 }

@@ -104,5 +104,8 @@ func (s session) drained() <-chan struct{}          { return s.read }
 func (s session) end() ending {
 	_ = s.Close()
 	s.Wait()
+	if s.Conn.Ended().Reason == interpose.ReasonExpired {
+		return ending{how: "dropped its session", lost: true}
+	}
 	return ending{how: "ended its session"}
 }

@@ -284,6 +284,8 @@ func (r *runner) seeToEnd(l *launch, srv server, ended chan struct{}) {
 	}
 	if exit.crashed {
 		r.failures, r.life.Cause = r.failures+1, exit.how
+	} else if exit.lost {
+		r.life.Cause = exit.how
 	}
 	switch {
 	case r.failures >= maxFailures:

@@ -34,6 +34,7 @@ type ending struct {
 	sandbox.Exit
 	how       string // completes "the server ..."
 	crashed   bool   // it ended before we began to stop it
+	lost      bool   // a remote one dropped the session, which is no fault
 	signalled bool   // we had to end it
 }
 

@@ -16,6 +16,8 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"stockade/internal/netaddr"
 )
 
 // Nothing here is dialled.
