@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 
 	"stockade/profiles"
 	"stockade/sandbox"
@@ -96,12 +95,12 @@ func (l *launch) bridgeKeepsTokens() bool {
 func (l *launch) holdToGrants(t *http.Transport, e *remote.Endpoint) {
 	t.Proxy = nil
 	t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := sandbox.Dial(ctx, l.spec.Settings.Net, slices.Concat(l.Environ, l.spec.Granted.List()), e.Grant)
+		conn, err := sandbox.Dial(ctx, l.spec.Settings.Net, l.route().List(), e.Grant)
 		if errors.Is(err, sandbox.ErrNotGranted) {
 			return nil, remote.Unreachable("its network grants do not cover its address. Ask the user to run `stockade status " + l.name + "` in a terminal")
 		} else if err != nil {
 			return nil, &net.OpError{Op: "dial", Err: err}
 		}
-		return l.traffic.connected(net.JoinHostPort(e.Grant.Host, strconv.Itoa(int(e.Grant.Port))), conn), nil
+		return conn, nil
 	}
 }

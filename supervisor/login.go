@@ -134,13 +134,9 @@ func (s *Store) loginChanged(name string, record audit.Record) error {
 }
 
 // withLogin returns the transport that adds the server's token, if it has one.
-func (l *launch) withLogin(e *remote.Endpoint, base *http.Transport) *oauth.Transport {
-	issuers := oauth.Through(base.Clone())
-	if isBridge(l.target) {
-		l.holdToGrants(base, e)
-	}
+func (l *launch) withLogin(e *remote.Endpoint, base, issuer *http.Transport) *oauth.Transport {
 	return &oauth.Transport{
-		Account: l.store.loginOf(l.name), Server: e, Network: issuers, Next: remote.Once(base),
+		Account: l.store.loginOf(l.name), Server: e, Network: oauth.Through(issuer), Next: remote.Once(base),
 		FixedScopes: len(l.spec.Settings.OAuth.Scopes) > 0,
 		Warn:        func(text string) { l.journal.tell(audit.Record{Event: audit.Login, Reason: "failed", Message: text}) },
 	}

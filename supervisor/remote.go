@@ -37,9 +37,14 @@ func MaskCommand(command []string) []string {
 	return profiles.Mask(command)
 }
 
-// transport returns the way out to a remote server and its issuer.
+// route returns the variables that choose the proxy and the certificate authorities. The floor's come last.
+func (l *launch) route() spec.Variables {
+	return spec.VariablesOf(l.Environ, l.spec.Granted.List(), l.spec.Floor.Sources().ProxyVariables())
+}
+
+// transport returns the way out to a remote server's issuer.
 func (l *launch) transport() (*http.Transport, error) {
-	t, err := remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Granted.List(), l.spec.Floor.Sources().ProxyVariables()))
+	t, err := remote.NewTransport(l.route())
 	if err == nil {
 		l.cutAtHalt(t)
 	}
@@ -48,9 +53,13 @@ func (l *launch) transport() (*http.Transport, error) {
 
 // connectTo makes the launch one of a remote server. All of its sessions share one transport.
 func (l *launch) connectTo(e *remote.Endpoint) error {
-	base, err := l.transport()
+	issuer, err := remote.NewTransport(l.route())
 	if err != nil {
 		return err
+	}
+	base := issuer.Clone()
+	if isBridge(l.target) {
+		l.holdToGrants(base, e)
 	}
 	dial := base.DialContext
 	base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -60,7 +69,9 @@ func (l *launch) connectTo(e *remote.Endpoint) error {
 		}
 		return l.traffic.connected(e.Grant.String(), conn), nil // the address may be a proxy's
 	}
-	login := l.withLogin(e, base)
+	l.cutAtHalt(base) // last, as traffic counts on the socket itself
+	l.cutAtHalt(issuer)
+	login := l.withLogin(e, base, issuer)
 	l.hangUp = func() {
 		login.Close()
 		base.CloseIdleConnections()
