@@ -48,7 +48,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	err := l.prepare(ctx)
 	if err == nil {
 		plan := l.plan
-		plan.Trace = opts.Trace
+		plan.Trace = opts.Trace && plan.Image == nil
 		srv, err = l.start(ctx, plan)
 	}
 	if err != nil {

@@ -40,13 +40,16 @@ const (
 // trace sums up a copy that ran with [sandbox.Plan.Trace], and has ended.
 // Writes is set if the tool that was called says that it changes things.
 func (l *launch) trace(srv *process, writes bool) *Trace {
-	found := srv.Sandbox.Traced()
 	t := &Trace{
 		Files: append([]sandbox.Denial{}, srv.Sandbox.Denials()...), Hosts: blocksOf(l.spec, l.watch.blocksSince(time.Time{})),
 		Commands: []string{}, AddOns: []string{}, Unneeded: map[string]string{},
 	}
-	l.traceCommands(t, found)
-	l.traceLanguages(t, found)
+	var found sandbox.Traced
+	if l.plan.Image == nil { // whose paths are not the user's, so that only its hosts are traced
+		found = srv.Sandbox.Traced()
+		l.traceCommands(t, found)
+		l.traceLanguages(t, found)
+	}
 	for _, name := range l.unbuilt() {
 		if slices.ContainsFunc(found.AddOns, func(path string) bool { return strings.Contains(path, "/node_modules/"+name+"/") }) {
 			t.AddOns = append(t.AddOns, name)

@@ -156,6 +156,8 @@ func TestWrapTakesADockerLineAndGivesItBack(t *testing.T) {
 	wantText(t, r.Run("wrap", "--yes").Stdout, "a (Cursor): 1 tool", "--net localhost:5432", "reads "+r.Dir, "volume kept", "!--env", "Wrapped 1 server",
 		"b: not protected: docker run: stockade cannot honour --privileged", "c: not protected", "d: not protected")
 	wantText(t, r.Run("wrap", "--yes").Stdout, "a: protected", "!has no `--env")
+	wantText(t, r.MustRun("inspect", "a", "--trace", "--call", "evaluate", "--args", fmt.Sprintf(`{"code":%q}`,
+		base64.StdEncoding.EncodeToString([]byte("wget -q http://"+r.host)))).Stdout, "stockade grant a --net localhost:")
 	r.MustRun("unwrap", "--yes")
 	if got := r.ReadFile(".cursor/mcp.json"); got != config {
 		t.Errorf("unwrap gave back %s", got)
