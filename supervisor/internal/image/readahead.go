@@ -25,8 +25,9 @@ func newReadAhead(source io.Reader) *readAhead {
 				return
 			case chunk := <-r.empty:
 				n := 0
-				for more := 0; n < len(chunk) && r.err == nil; n += more {
-					more, r.err = source.Read(chunk[n:])
+				for n < len(chunk) && r.err == nil {
+					more, err := source.Read(chunk[n:])
+					n, r.err = n+more, err
 				}
 				r.full <- chunk[:n]
 			}
@@ -36,13 +37,14 @@ func newReadAhead(source io.Reader) *readAhead {
 }
 
 func (r *readAhead) Read(p []byte) (int, error) {
-	for open := true; len(r.rest) == 0; r.rest = r.chunk {
+	for len(r.rest) == 0 {
 		if r.chunk != nil {
 			r.empty <- r.chunk
 		}
-		if r.chunk, open = <-r.full; !open {
+		if r.chunk = <-r.full; r.chunk == nil {
 			return 0, r.err
 		}
+		r.rest = r.chunk
 	}
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]

@@ -50,7 +50,8 @@ func TestADockerLineRunsWithNoEngine(t *testing.T) {
 					cat /tmp/got || echo " blocked"; done`,
 					portOf(service.Listener), r.host[len("127.0.0.1:"):]), "service blocked").
 				prints(`httpd -p 8085 -h /app >/dev/null`)
-			answer := must(http.Get(fmt.Sprintf("http://%s/scratch", free.Addr())))
+			answer, err := http.Get(fmt.Sprintf("http://%s/scratch", free.Addr()))
+			must(0, err)
 			defer answer.Body.Close()
 			if body, _ := io.ReadAll(answer.Body); string(body) != "4\n" || r.ReadFile(r.Dir+"/new/file") != "3\n" {
 				t.Errorf("the published port gave %q", body)
