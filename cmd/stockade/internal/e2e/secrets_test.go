@@ -100,6 +100,17 @@ func TestSecretAndEnvDrawOnTheStore(t *testing.T) {
 	wantEqual(t, host.Evaluate(`["COLOUR", "PLACE", "PLANTED", "GITHUB_PERSONAL_ACCESS_TOKEN"].map(name => process.env[name]).join()`), "teal,at work,stored:API_TOKEN,")
 }
 
+func TestALockedKeyringStopsOnlyAStartThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	r := newRigFor(t, harness.NewUser(t), puppet.Script{})
+	lock := withKeyring(t, r.user)
+	storeSecret(t, r.user, "API_TOKEN", realToken)
+	wantEqual(t, r.user.MustRun(r.server.Under("inspect", "--json", "--secret", keptToken)...).Get("secrets.0.readable").Raw, "false")
+	lock()
+	wantContains(t, string(r.wantNoStart("start_failed", "--secret", keptToken)), "API_TOKEN", "locked")
+	r.user.MustRun(r.server.Under("inspect", "--env", "UNSET")...)
+}
+
 func TestASecretOrARuleNeverRunsWeakerInSilence(t *testing.T) {
 	t.Parallel()
 	r := newRigFor(t, harness.NewUser(t), puppet.Script{})

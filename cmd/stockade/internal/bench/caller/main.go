@@ -25,8 +25,8 @@ func get(url string, version int) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode != http.StatusOK || response.ProtoMajor != version {
+	_, err = io.Copy(io.Discard, response.Body)
+	if response.Body.Close(); err != nil || response.StatusCode != http.StatusOK || response.ProtoMajor != version {
 		log.Fatal(response.Proto, response.Status, err)
 	}
 }
