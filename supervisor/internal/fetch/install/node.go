@@ -162,7 +162,7 @@ func (in *installer) nodeCommand(a access, verb string, specs ...string) []strin
 		words, paths = map[string]string{"add": "add", "restore": "install --frozen-lockfile", "download": "info"}[verb]+" --ignore-scripts --no-progress --backend=copyfile", []string{"--cache-dir=" + cache}
 	}
 	if specs != nil {
-		specs = slices.Insert(specs, 0, "--")
+		specs = append([]string{"--"}, specs...)
 	}
 	return slices.Concat([]string{in.Manager}, strings.Fields(words+" "+noCode), paths, in.config(a).Options, specs)
 }
