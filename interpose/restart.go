@@ -44,7 +44,7 @@ func restart(c *msgContext) error {
 	}
 	awaitCalls(c, restartGrace)
 	return c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
-		if c.session.Options != before { // it has woken meanwhile, and only the latest reload holds
+		if c.session.Options != before || c.recalled { // it has woken or been recalled meanwhile, and only the latest reload holds
 			if next, err = reload(c); err != nil {
 				return err
 			}

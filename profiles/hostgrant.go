@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,11 +63,20 @@ func (g HostGrant) addresses() (r netip.Prefix, isRange bool) {
 }
 
 // Spans reports whether the grant is a range with this address in it. No range
-// has loopback or link-local addresses, such as a cloud's metadata service: those are granted one by one.
+// has loopback or link-local addresses, or a cloud's metadata service: those are granted one by one.
 func (g HostGrant) Spans(address netip.Addr) bool {
 	r, _ := g.addresses()
-	return address.IsGlobalUnicast() && r.Contains(address)
+	if !r.Contains(address) {
+		return false
+	}
+	if bytes := address.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(address) { // NAT64
+		address = netip.AddrFrom4([4]byte(bytes[12:]))
+	}
+	return address.IsGlobalUnicast() && !slices.Contains(metadataServices, address.String())
 }
+
+// metadataServices are those that are not link-local: Alibaba's, Azure's host agent, two of AWS, Google's and Oracle's.
+var metadataServices = []string{"100.100.100.200", "168.63.129.16", "fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254", "fd00:c1::a9fe:a9fe"}
 
 // parseRange reads 10.0.0.0/8 or [fd00::/8], with or without a port.
 func parseRange(s string) (HostGrant, error) {

@@ -77,6 +77,7 @@ type Plan struct {
 	// is thinned out.
 	Blocked func(Blocked)
 	// Connected, if set, is handed each connection to a granted host, and returns the one to use.
+	// It is handed nil for a further host that the program names on such a connection.
 	Connected func(host string, conn net.Conn) net.Conn
 
 	// Trace slows the program down to collect [Process.Denials]. It needs [Native].

@@ -53,7 +53,8 @@ func (l *launch) fetcherUnderFloor() *fetch.Fetcher {
 		l.signatures = l.store.signatures() // admit reports what cannot be read
 	}
 	f.Signed = signedTrees(l.signatures.theirs, l.target.Program.Identity, !scope.Audit)
-	if scope.Signatures() == "" || scope.Audit {
+	// A lock is exempt from the minimum age, and a user can sign any.
+	if (scope.Signatures() == "" || scope.Audit) && f.Sources.MinAge == 0 {
 		f.Signed = append(f.Signed, signedTrees(l.signatures.all, l.target.Program.Identity, false)...)
 	}
 	return f

@@ -162,7 +162,11 @@ func (j *journal) admit(r audit.Record) bool {
 func (j *journal) reserveFor(r audit.Record) *rate.Limiter {
 	kind := [2]string{r.Event, r.Reason}
 	if j.reserves[kind] == nil {
-		j.reserves[kind] = rate.NewLimiter(rate.Every(reserveEvery), reserveBurst)
+		burst := reserveBurst
+		if r.Event == audit.Connected { // or a few decoys would hide where it really went
+			burst = maxHosts
+		}
+		j.reserves[kind] = rate.NewLimiter(rate.Every(reserveEvery), burst)
 	}
 	return j.reserves[kind]
 }

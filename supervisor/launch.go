@@ -198,8 +198,13 @@ func (l *launch) possibleSecrets() []string {
 		texts = append(texts, arg)
 	}
 	return append(l.knownSecrets(), slices.DeleteFunc(texts, func(text string) bool {
-		return len(text) < 8 || strings.ContainsAny(text[:1], "/~.") || strings.Contains(l.target.Program.Identity, text) || text == l.name
+		return len(text) < 8 || strings.ContainsAny(text[:1], "/~.") || strings.Contains(l.target.Program.Identity, text) || text == l.name || l.isGrantedHost(text)
 	})...)
+}
+
+// isGrantedHost keeps a host in the log that is also an argument, or a variable's value.
+func (l *launch) isGrantedHost(text string) bool {
+	return slices.ContainsFunc(l.spec.Settings.Net, func(g profiles.HostGrant) bool { return g.Names(text) || g.String() == text })
 }
 
 // failed records why the server did not start, and words that for the host.

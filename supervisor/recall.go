@@ -172,5 +172,12 @@ func (l *launch) settingsDiffer(now *launch) bool {
 		}
 	}
 	before, _ := spec.Resolve(l.inputs, l.facts())
-	return !before.Equal(now.spec)
+	return !before.Equal(now.spec) || now.spec.Plan == nil && l.planOutdated(now.spec)
+}
+
+// planOutdated stands in for a comparison of plans where none can be made any more,
+// which a server can bring about with the files that it may write.
+func (l *launch) planOutdated(now spec.Spec) bool {
+	return !slices.Equal(l.spec.Floor.Sources().ProxyVariables(), now.Floor.Sources().ProxyVariables()) ||
+		slices.ContainsFunc(l.plan.Named, func(path string) bool { return now.Bars("read", path) && !l.spec.Bars("read", path) })
 }

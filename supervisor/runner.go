@@ -239,6 +239,9 @@ func (r *runner) Start(ctx context.Context) (interpose.Server, error) {
 		return nil, err
 	}
 	if srv == nil {
+		if l.course.recalled.Load() { // while it waited for the last server, or paused
+			return nil, new(interpose.StartError(errRestarted))
+		}
 		r.closeLaunches(1)
 		var err error
 		if srv, err = l.start(ctx, l.plan); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"stockade/cmd/stockade/internal/accounts"
 	_ "stockade/cmd/stockade/internal/boot"
 	"stockade/profiles"
 	"stockade/supervisor"
@@ -96,6 +97,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func main() {
 	supervisor.Init()
+	accounts.Init()
 	hideArguments()
 	os.Exit(dispatch(os.Args[1:], newTerminal(os.Stdout), newTerminal(os.Stderr)))
 }

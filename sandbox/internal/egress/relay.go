@@ -27,11 +27,22 @@ func (g *Gateway) relayOut(client *net.TCPConn) error {
 	if anyName && (g.Intercept == nil || len(g.Intercept.Rules) == 0 || to.host == localhost) {
 		return g.join(client, upstream.Conn, copyAll, copyAll)
 	}
-	check := &nameCheck{to: to, upstream: upstream, permits: func(name string) bool {
-		claimed := destination{host: name, port: to.port}
-		return name == to.host || !g.hasRule(claimed) && (anyName || upstream.plainProxy == nil && g.named(claimed))
-	}}
+	check := g.nameCheck(to, upstream, anyName)
 	return g.join(client, upstream.Conn, check.forward, check.back)
+}
+
+func (g *Gateway) nameCheck(to destination, upstream *upstream, anyName bool) *nameCheck {
+	return &nameCheck{to: to, upstream: upstream, permits: func(name string) bool {
+		if name == to.host {
+			return true
+		}
+		claimed := destination{host: name, port: to.port}
+		permitted := !g.hasRule(claimed) && (anyName || upstream.plainProxy == nil && g.named(claimed))
+		if permitted && g.Connected != nil { // sites that share an address are reached through each other
+			g.Connected(claimed.grant().String(), nil)
+		}
+		return permitted
+	}}
 }
 
 type copier func(dst io.Writer, src io.Reader) error

@@ -62,7 +62,8 @@ func getent(ctx context.Context, ids ...string) (all []Account, _ error) {
 	return all, err
 }
 
-// unlistedOwners looks at TOP/NAME and TOP/DOMAIN/NAME. It enters only folders that are root's and nobody's home.
+// unlistedOwners looks at TOP/NAME and TOP/DOMAIN/NAME. It enters only folders that are
+// nobody's home and that root alone can fill, or a user could make the list too long for getent.
 func unlistedOwners(top string, listed []Account) (ids []string) {
 	var look func(dir string)
 	look = func(dir string) {
@@ -78,13 +79,13 @@ func unlistedOwners(top string, listed []Account) (ids []string) {
 			}
 			if uid := info.Sys().(*syscall.Stat_t).Uid; uid != 0 {
 				ids = append(ids, strconv.FormatUint(uint64(uid), 10))
-			} else if dir == top {
+			} else if dir == top && info.Mode()&0o022 == 0 {
 				look(path)
 			}
 		}
 	}
 	look(top)
-	return ids
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
 // Each calls do for every account, a few at a time, and returns the results in order.

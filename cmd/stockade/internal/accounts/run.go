@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -21,11 +22,13 @@ const (
 	maxStderr = 500
 )
 
+// self leads to the binary even through folders that an account cannot enter.
+const self = "/proc/self/exe"
+
 // Run runs stockade as the account, and returns its stdout. An exit status of 1
 // with output is no error, since that is how a command reports a finding.
 func (a Account) Run(ctx context.Context, args ...string) ([]byte, error) {
-	// This link leads to the binary even through folders that the account cannot enter.
-	return a.run(ctx, patience, "/proc/self/exe", append([]string{"stockade"}, args...))
+	return a.run(ctx, patience, self, append([]string{"stockade"}, args...))
 }
 
 func (a Account) run(ctx context.Context, patience time.Duration, program string, argv []string) ([]byte, error) {
@@ -35,12 +38,13 @@ func (a Account) run(ctx context.Context, patience time.Duration, program string
 	defer abort(nil)
 	stdout := &capped{room: MaxOutput, full: func() { abort(fmt.Errorf("its answer is larger than %d MiB", MaxOutput>>20)) }}
 	stderr := &capped{room: maxStderr, full: func() {}}
+	// No bus, or a look at the keyring could start its daemon.
+	env := []string{"HOME=" + a.Home, "PATH=/usr/local/bin:/usr/bin:/bin:" + a.Home + "/.local/bin", "DBUS_SESSION_BUS_ADDRESS=disabled:"}
+	input, _ := json.Marshal(order{a.UID, a.GID, a.groups(), program, argv, env}) // texts and numbers always encode
 	cmd := &exec.Cmd{
-		Path: program, Args: argv, Dir: "/", Stdout: stdout, Stderr: stderr,
-		// No bus, or a look at the keyring could start its daemon.
-		Env: []string{"HOME=" + a.Home, "PATH=/usr/local/bin:/usr/bin:/bin:" + a.Home + "/.local/bin", "DBUS_SESSION_BUS_ADDRESS=disabled:"},
+		Path: self, Args: []string{childName}, Dir: "/", Env: []string{}, Stdin: bytes.NewReader(input), Stdout: stdout, Stderr: stderr,
 		// A session of its own keeps it from root's terminal.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: a.credential()},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("stockade cannot be run as this account: %w", err)
@@ -61,16 +65,14 @@ func (a Account) run(ctx context.Context, patience time.Duration, program string
 	}
 }
 
-// credential has the account's groups, and none of root's.
-func (a Account) credential() *syscall.Credential {
-	c := &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID)}
+func (a Account) groups() (ids []int) {
 	groups, _ := (&user.User{Username: a.Name, Gid: strconv.Itoa(a.GID)}).GroupIds() // with fewer it can only read less, and says so
 	for _, group := range groups {
-		if gid, err := strconv.ParseUint(group, 10, 32); err == nil {
-			c.Groups = append(c.Groups, uint32(gid))
+		if gid, err := strconv.Atoi(group); err == nil {
+			ids = append(ids, gid)
 		}
 	}
-	return c
+	return ids
 }
 
 // A capped keeps the start of what is written to it.

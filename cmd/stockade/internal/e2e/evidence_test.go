@@ -33,7 +33,7 @@ func TestTheLogSaysWhereAServerConnectedAndHowMuchWentEachWay(t *testing.T) {
 	}()
 	port := listener.Addr().(*net.TCPAddr).Port
 	for range 2 {
-		host := evaluator(t, u, "--net", fmt.Sprint("localhost:", port), "--net", "unused.example.test")
+		host := evaluator(t, u, "--net", fmt.Sprint("localhost:", port), "--net", "unused.example.test", "--env", "DB_HOST=localhost")
 		for range 3 {
 			wantEqual(t, host.Evaluate(fmt.Sprintf(`new Promise(done => { let n = 0; const c = require("net").connect(%d, "127.0.0.1")
 				c.on("data", d => (n += d.length) == 7000 && done(n)).write(Buffer.alloc(100000)) })`, port)), "7000")

@@ -272,3 +272,23 @@ func TestADenialCutsARemoteServersConnections(t *testing.T) {
 	admin.Policy("")
 	harness.Eventually(t, "echo to work", func() bool { return host.Call("echo", `{}`).OK() })
 }
+
+func TestARestartThatWasWaitingDoesNotStartADeniedServer(t *testing.T) {
+	script := withTools("hang")
+	script.Rules = []puppet.Rule{puppet.OnCall("hang")}
+	r, admin := governed(t, "", script)
+	host := r.open(legacy, noCapabilities)
+	host.Post("tools/call", `{"name":"hang","arguments":{}}`)
+	r.server.Await(`"name":"hang"`)
+	restart := r.user.Command(harness.Binary(t), "restart", "demo")
+	must(t, restart.Start())
+	time.Sleep(1500 * time.Millisecond) // for it to read the rules and wait for the call, which nothing shows
+	r.rule(admin, denyPuppet)
+	if restart.Wait() == nil {
+		t.Error("the restart succeeded")
+	}
+	host.Close()
+	if starts := logged(r.user, "start"); len(starts) != 1 {
+		t.Errorf("it started again: %v", starts)
+	}
+}

@@ -2,6 +2,7 @@ package fetching
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -85,4 +86,17 @@ func TestTheFloorFixesWhereImagesComeFromAndStopsThem(t *testing.T) {
 	host.awaitRefusal("floor_refused")
 	admin.Policy(rules)
 	harness.Eventually(t, "it to come back", func() bool { return host.Request("tools/list", `{}`).OK() })
+}
+
+func TestAUsersOwnLockDoesNotGetRoundTheAge(t *testing.T) {
+	signer := quickRig(t)
+	signer.Young = "1.0"
+	signer.MustRun("keygen", "mine")
+	manifest := signer.MustRun(words("sign", "--lock --key mine.key -- npx -y demo@1.0.0")...).Stdout
+	r := signer.another()
+	r.WriteFile(".config/stockade/keys/mine.pub", signer.ReadFile(filepath.Join(signer.Dir, "mine.pub")))
+	r.WriteFile(".config/stockade/manifests/demo.json", manifest)
+	r.Administered().Policy("fetch.min_age = '1d'")
+	message, _ := r.refused("--name demo -- npx -y demo@1.0.0", "fetch_failed")
+	wantText(t, message, "date from before")
 }
