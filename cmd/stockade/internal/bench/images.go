@@ -55,9 +55,9 @@ func (b bench) images() {
 	var pulls, tars samples
 	var peak float64
 	for range 3 {
-		check(os.RemoveAll(b.home + "/.cache/stockade"))
 		into, err := os.MkdirTemp(b.home, "tar")
 		check(err)
+		check(os.Rename(b.home+"/.cache/stockade", into+".cache")) // deleting it would keep the disk busy
 		syscall.Sync()
 		began := time.Now()
 		check(b.command("sh", "-c", `tar -xzf "$0" -C "$1" && sync -f "$1"`, system, into).Run())
