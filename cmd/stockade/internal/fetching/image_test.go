@@ -50,11 +50,17 @@ func TestADockerLineRunsWithNoEngine(t *testing.T) {
 					cat /tmp/got || echo " blocked"; done`,
 					portOf(service.Listener), r.host[len("127.0.0.1:"):]), "service blocked").
 				prints(`httpd -p 8085 -h /app >/dev/null`)
-			answer, err := http.Get(fmt.Sprintf("http://%s/scratch", free.Addr()))
-			must(0, err)
-			defer answer.Body.Close()
-			if body, _ := io.ReadAll(answer.Body); string(body) != "4\n" || r.ReadFile(r.Dir+"/new/file") != "3\n" {
-				t.Errorf("the published port gave %q", body)
+			harness.Eventually(t, "an answer on the published port", func() bool {
+				answer, err := http.Get(fmt.Sprintf("http://%s/scratch", free.Addr()))
+				if err != nil {
+					return false
+				}
+				defer answer.Body.Close()
+				body, _ := io.ReadAll(answer.Body)
+				return string(body) == "4\n"
+			})
+			if got := r.ReadFile(r.Dir + "/new/file"); got != "3\n" {
+				t.Errorf("the mounted folder has %q", got)
 			}
 			s.Close()
 			wantText(t, s.Stderr(), "pulling "+r.host+"/acme/notes", "downloading layer 1 of 2", "locked to")
