@@ -21,6 +21,7 @@ type Approval = ledger.Approval
 type Dossier struct {
 	Status
 	Hosted    bool              // a host has started it
+	Awake     bool              // some supervisor has a process of it, whatever state the others are in
 	Command   []string          // of its last start, with secrets masked
 	Named     []string          // the paths that it can read because that names them
 	Effective profiles.Settings // for its next start; the values of Env can be secrets
@@ -46,6 +47,9 @@ func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]str
 		Status: s.status(n), Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
 		Effective: n.spec.Settings, Waiting: n.entry.Pending, Refused: n.spec.Refusal(),
 	}
+	d.Awake = slices.ContainsFunc(s.launches.Running(name), func(l launches.Launch) bool {
+		return l.State != launches.Sleeping && l.State != launches.Failed
+	})
 	if n.unread == nil {
 		d.Approved, n.unread = s.ledger.Approvals(name)
 	}

@@ -137,7 +137,7 @@ func (s *Server) learn(d supervisor.Dossier) {
 		return
 	}
 	s.Program, s.Grants, s.Refused = cmp.Or(s.Program, harmless(d.Program)), grantsOf(d.Settings), cmp.Or(text(d.Refused), s.Refused)
-	s.LastStart, s.Running = d.LastStart, d.Running
+	s.LastStart, s.Running = d.LastStart, d.Awake
 	if p := d.Package; p != nil {
 		s.Package, s.Version, s.Digest = profiles.PackageKey(p.Name), p.Version, p.Digest
 	}
