@@ -9,6 +9,7 @@ import (
 
 	"stockade/interpose"
 	"stockade/profiles"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 	"stockade/supervisor/internal/policy"
@@ -43,8 +44,12 @@ type Ruling struct {
 // are those that it will be started with, or nil for those of its last start.
 func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]string) Dossier {
 	n := s.next(name, flags)
+	status := s.status(n)
+	if denied := s.denial(n); denied != nil {
+		n.spec.Breaches = denied
+	}
 	d := Dossier{
-		Status: s.status(n), Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
+		Status: status, Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
 		Effective: n.spec.Settings, Waiting: n.entry.Pending, Refused: n.spec.Refusal(),
 	}
 	d.Awake = slices.ContainsFunc(s.launches.Running(name), func(l launches.Launch) bool {
@@ -55,6 +60,24 @@ func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]str
 	}
 	d.Err = errors.Join(n.invalid, n.unread, s.rule(ctx, &d, n.last))
 	return d
+}
+
+// denial asks the deny rules about a program that has run, and the tree that it is locked to now.
+// Its line alone shows neither a version nor a dependency.
+func (s *Store) denial(n next) []floor.Breach {
+	if !n.spec.Floor.Present || n.spec.Floor.Audit || n.last.Program == "" {
+		return nil
+	}
+	var tree []floor.Mention
+	for _, d := range s.dependenciesOf(n.inputs.Name, n.last, nil) {
+		tree = append(tree, floor.Mention{Package: d.Name, Version: d.Version})
+	}
+	program := n.last.Facts
+	if p := n.last.Package; p != nil && !slices.Contains(tree, floor.Mention{Package: p.Name, Version: p.Version}) && tree != nil {
+		program = floor.Program{} // it was updated since
+	}
+	program.Dependencies = tree
+	return n.spec.Floor.Denial(program)
 }
 
 func (s *Store) rule(ctx context.Context, d *Dossier, last launches.Launch) error {

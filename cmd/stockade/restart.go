@@ -58,6 +58,8 @@ func restart(t *terminal, store *supervisor.Store, name string, asJSON bool) err
 func offerRestart(t *terminal, store *supervisor.Store, name string) error {
 	switch st, _ := store.Status(name); { // one that is unknown is not running
 	case !st.Running:
+	case !t.canAsk() && st.State == "failed":
+		t.printf("%s has stopped in a host. If it does not come back at the next request:\n  stockade restart %s\n", name, name)
 	case !t.canAsk():
 		t.printf("%s is running with its old settings. To restart it in place:\n  stockade restart %s\n", name, name)
 	case t.ask(sprintf("Restart %s now? What it holds in memory is lost.", name), "no", "yes") == "yes":

@@ -73,6 +73,34 @@ func TestADeniedDependencyStopsTheTreeThatRuns(t *testing.T) {
 	wantText(t, r.Run("update", "--rollback", "demo").Stderr, "npm:leaf 1.0.0")
 }
 
+func TestAnInventorySaysWhichTreesAreDenied(t *testing.T) {
+	r := quickRig(t)
+	admin := r.Administered()
+	r.publish(libraryAt("leaf", "1.0.0", plainLibrary))
+	r.publish(nodePackage("demo", "1.1.0", `"dependencies":{"leaf":"1"}`))
+	r.serve(quick).want(nodeVersion, "1.1.0").Close()
+	const leaf, itself = `deny = [{dependency = "npm:leaf"}]`, `deny = [{package = "npm:demo", versions = "1.1.0"}]`
+	check := func(policy string, want bool) {
+		t.Helper()
+		admin.Policy(policy)
+		if s := r.MustRun("inventory", "--json").Get("accounts.0.servers.0"); !s.Exists() || s.Get("refused").Exists() != want {
+			t.Errorf("under %s: %s", policy, s)
+		}
+	}
+	check(leaf, true)
+	check(itself, true)
+	check("mode = 'audit'\n"+leaf, false)
+	check(`deny = [{dependency = "npm:leaf", versions = "2.0.0"}]`, false)
+
+	host := r.serve(quick).want(nodeVersion, "1.1.0")
+	admin.Policy(leaf)
+	host.awaitRefusal("floor_refused")
+	r.publish(nodePackage("demo", "1.2.0", ""))
+	wantText(t, r.MustRun("update", "--yes", "demo").Stdout, "demo has stopped")
+	check(leaf, false)
+	check(itself, false)
+}
+
 func TestATreeOfTheLastReleaseIsSearchedToo(t *testing.T) {
 	r := quickRig(t)
 	r.publish(libraryAt("leaf", "1.0.0", plainLibrary))
