@@ -12,7 +12,7 @@ import (
 )
 
 func TestGVisorIsTheKernelInside(t *testing.T) {
-	each(t, []string{sandbox.GVisor}, func(t *testing.T, w *world) {
+	eachAsAnybody(t, []string{sandbox.GVisor}, func(t *testing.T, w *world) {
 		p := w.start()
 		if ours, _ := os.ReadFile("/proc/version"); p.can("read", "/proc/version") == string(ours) || !p.enforces(sandbox.LayerGVisor) {
 			t.Errorf("it runs on %s", ours)

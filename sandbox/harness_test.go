@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -55,18 +57,19 @@ func TestAsOrdinaryUser(t *testing.T) {
 	}
 }
 
+const isolatedBy = "ISOLATED_BY_UID"
+
 // isolated reports whether the test is in user, mount and network namespaces of
 // its own, where it may mount and has no way out. If not, it runs it again in such.
 func isolated(t *testing.T) bool {
-	const marker = "IN_OWN_NAMESPACES"
-	if os.Getenv(marker) != "" {
+	if os.Getenv(isolatedBy) != "" {
 		return true
 	}
 	t.Parallel()
 	self, err := os.Executable()
 	check(t, err)
 	cmd := exec.Command(self, "-test.run=^"+t.Name()+"$")
-	cmd.Env = []string{marker + "=1", "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI"), "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = []string{isolatedBy + "=" + strconv.Itoa(os.Geteuid()), "PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI"), "GORACE=atexit_sleep_ms=0"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
@@ -260,8 +263,19 @@ func (p *probe) enforces(layer string) bool {
 
 var confining = []string{sandbox.Native, sandbox.GVisor}
 
-// each runs a test in a fresh world for each backend.
+// startedByRoot also holds in a test's own user namespace, where everybody is root.
+func startedByRoot() bool { return cmp.Or(os.Getenv(isolatedBy), strconv.Itoa(os.Geteuid())) == "0" }
+
+// each runs a test in a fresh world for each backend. Root leaves gVisor, whose
+// starts cost most, to [TestAsOrdinaryUser]: it runs inside a native sandbox, which root has tried.
 func each(t *testing.T, backends []string, test func(t *testing.T, w *world)) {
+	if startedByRoot() {
+		backends = slices.DeleteFunc(slices.Clone(backends), func(b string) bool { return b == sandbox.GVisor })
+	}
+	eachAsAnybody(t, backends, test)
+}
+
+func eachAsAnybody(t *testing.T, backends []string, test func(t *testing.T, w *world)) {
 	t.Parallel()
 	for _, backend := range backends {
 		t.Run(backend, func(t *testing.T) {

@@ -26,7 +26,7 @@ func startLimited(t *testing.T, w *world, layer string) *probe {
 }
 
 func TestMemoryLimit(t *testing.T) {
-	each(t, confining, func(t *testing.T, w *world) {
+	eachAsAnybody(t, confining, func(t *testing.T, w *world) {
 		w.Limits.Memory = 2 << 30
 		roomy := startLimited(t, w, sandbox.LayerMemory)
 		w.Limits.Memory = 200 << 20
@@ -64,7 +64,7 @@ func (w *world) cpuTime() (total time.Duration) {
 }
 
 func TestCPULimit(t *testing.T) {
-	each(t, confining, func(t *testing.T, w *world) {
+	eachAsAnybody(t, confining, func(t *testing.T, w *world) {
 		w.Limits.CPUs = 0.2
 		p := startLimited(t, w, sandbox.LayerCPU)
 		began, had := time.Now(), w.cpuTime()
@@ -77,7 +77,7 @@ func TestCPULimit(t *testing.T) {
 }
 
 func TestProcessLimit(t *testing.T) {
-	each(t, all, func(t *testing.T, w *world) {
+	eachAsAnybody(t, all, func(t *testing.T, w *world) {
 		w.Limits.Pids = 40
 		const fork = `for i in $(seq $1); do sleep 600 >/dev/null 2>&1 & all="$all $!"; done; kill $all; wait`
 		p := startLimited(t, w, sandbox.LayerPids)
@@ -88,7 +88,7 @@ func TestProcessLimit(t *testing.T) {
 }
 
 func TestOpenFileLimit(t *testing.T) {
-	each(t, confining, func(t *testing.T, w *world) {
+	eachAsAnybody(t, confining, func(t *testing.T, w *world) {
 		w.Limits.OpenFiles = 100
 		if got := w.start().can("sh", "ulimit -Hn"); got != "100" {
 			t.Errorf("ulimit = %s", got)
@@ -97,7 +97,7 @@ func TestOpenFileLimit(t *testing.T) {
 }
 
 func TestLimitsAreEnforcedOrSaidNotToBe(t *testing.T) {
-	each(t, confining, func(t *testing.T, w *world) {
+	eachAsAnybody(t, confining, func(t *testing.T, w *world) {
 		w.Limits.Memory = 1 << 30
 		p := w.start()
 		w.Limits.Required = true
@@ -115,7 +115,7 @@ func TestLimitsAreEnforcedOrSaidNotToBe(t *testing.T) {
 }
 
 func TestTheLowestLimitsStopTheProgramAndNotTheInit(t *testing.T) {
-	each(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
+	eachAsAnybody(t, []string{sandbox.Native}, func(t *testing.T, w *world) {
 		w.shell("exit 7")
 		w.Limits.Pids = 1
 		if exit := w.start().Wait(); exit.Code != 7 {

@@ -45,9 +45,7 @@ func TestADockerLineRunsWithNoEngine(t *testing.T) {
 			s := r.serve(line).
 				prints(`echo $1 $PWD $(id -un) $HOME $TOKEN $SET $FILED $OTHER; cat /one data/seed`, "stdio /app app /home/app passed 1 'a' single1").
 				prints(`echo 2 >data/seed; echo 3 >/out/file; echo 4 >scratch; cat scratch; echo 5 >/one && echo wrote; ls `+r.Home, "4").
-				// Not wget, which closes its half first: under an old runsc it then misses a slow answer.
-				prints(fmt.Sprintf(`for port in %d %s; do nc host.docker.internal $port -e sh -c 'printf "GET / HTTP/1.0\r\n\r\n"; tail -n1 >/tmp/got' &&
-					cat /tmp/got || echo " blocked"; done`,
+				prints(getFunction+fmt.Sprintf(`for port in %d %s; do get host.docker.internal $port || echo " blocked"; done`,
 					portOf(service.Listener), r.host[len("127.0.0.1:"):]), "service blocked").
 				prints(`httpd -p 8085 -h /app >/dev/null`)
 			harness.Eventually(t, "an answer on the published port", func() bool {

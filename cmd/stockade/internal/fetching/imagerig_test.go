@@ -157,3 +157,13 @@ func (s server) prints(command string, want ...any) server {
 	}
 	return s
 }
+
+// getFunction defines the shell function "get HOST PORT", which prints the last line of an
+// answer. It asks again for an empty one: Debian 12's runsc can fail a blocking read with EAGAIN.
+const getFunction = `get() {
+	for try in $(seq 20); do
+		nc $1 $2 -e sh -c 'printf "GET / HTTP/1.0\r\nHost: $0\r\nAuthorization: Bearer $TOKEN\r\n\r\n"; tail -n1 >/tmp/got; :' $1 || return
+		[ ! -s /tmp/got ] || break
+	done
+	cat /tmp/got
+}; `

@@ -25,8 +25,7 @@ func TestASecretStaysOutOfAnImage(t *testing.T) {
 			r.WriteFile(r.Dir+"/vars.env", "TOKEN="+value+"\n")
 			port := portOf(service.Listener)
 			r.serve(r.line(fmt.Sprintf("--backend %s --secret TOKEN=localhost:%d -- DOCKER --env-file vars.env -v .:/w REGISTRY/acme/notes", backend, port))).
-				prints(fmt.Sprintf(`for host in localhost host.docker.internal; do
-					nc $host %d -e sh -c 'printf "GET / HTTP/1.0\r\nHost: $0\r\nAuthorization: Bearer $TOKEN\r\n\r\n"; tail -n1 >>said' $host; done; cat said`, port), "truetrue").
+				prints(getFunction+fmt.Sprintf(`get localhost %d; get host.docker.internal %[1]d`, port), "truetrue").
 				prints(`cat /w/vars.env /proc/[0-9]*/environ | grep -c R3al; grep -c "$TOKEN" /w/vars.env`, "0 1").
 				prints(`head -qn1 $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS | uniq`, "-----BEGIN CERTIFICATE-----").
 				Close()
