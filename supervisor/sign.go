@@ -12,7 +12,9 @@ import (
 
 	"stockade/internal/files"
 	"stockade/interpose"
+	"stockade/profiles"
 	"stockade/supervisor/internal/attest"
+	"stockade/supervisor/internal/fetch"
 )
 
 // A Manifest says that a program with certain files may offer certain descriptors.
@@ -51,7 +53,11 @@ func (d Draft) Manifest() Manifest {
 func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft, error) {
 	l := s.newLaunch(opts, false)
 	defer l.close()
-	if err := l.prepareWith(ctx, l.obtain); err != nil { // a manifest is about the files, even of a bridge
+	obtain := func(ctx context.Context) error {
+		l.tellOfLock()
+		return l.obtain(ctx)
+	}
+	if err := l.prepareWith(ctx, obtain); err != nil { // a manifest is about the files, even of a bridge
 		return Draft{}, err
 	}
 	if err := l.target.Measure(s.packages()); err != nil {
@@ -86,6 +92,18 @@ func (s *Store) Draft(ctx context.Context, opts Options, keyFile string) (Draft,
 		d.Offers = append(d.Offers, interpose.Offer{Descriptor: descriptor, Findings: descriptor.Findings()})
 	}
 	return d, nil
+}
+
+// tellOfLock warns a signer who expects the newest tree: after an incident, the locked one may be the bad one.
+func (l *launch) tellOfLock() {
+	if l.spec.Settings.Backend == profiles.BackendNone || !l.target.Fetchable() {
+		return
+	}
+	line := l.wanted()
+	if locked, err := l.store.packages().Locked(l.name, line.Key()); err == nil { // obtain reports one that cannot be read
+		l.store.stderr.Say(fmt.Sprintf("%s: already locked to %s, fetched %s; to sign a newer tree, first move the lock with `stockade update`",
+			l.name, fetch.Describe(line, locked), locked.Fetched.UTC().Format("2006-01-02 15:04 MST")))
+	}
 }
 
 func byKindAndName(a, b interpose.Descriptor) int {

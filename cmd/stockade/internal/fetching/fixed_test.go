@@ -100,3 +100,16 @@ func TestAUsersOwnLockDoesNotGetRoundTheAge(t *testing.T) {
 	message, _ := r.refused("--name demo -- npx -y demo@1.0.0", "fetch_failed")
 	wantText(t, message, "date from before")
 }
+
+func TestSignSaysWhenItTakesAnEarlierLock(t *testing.T) {
+	r := quickRig(t)
+	r.MustRun("keygen", "team")
+	sign := func() string { return r.MustRun(words("sign", "--key team.key -- "+quick)...).Stderr }
+	if said := sign(); strings.Contains(said, "already locked") {
+		t.Errorf("a tree that was just fetched is called old: %s", said)
+	}
+	r.publish(nodePackage("demo", "2.0.0", ""))
+	wantText(t, sign(), "already locked to npm:demo 1.0.0", ", fetched 20", "`stockade update`")
+	r.MustRun(words("update", "--yes -- "+quick)...)
+	wantText(t, sign(), "of npm:demo 2.0.0")
+}
