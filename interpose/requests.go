@@ -233,7 +233,7 @@ func refuse(c *msgContext, r *request, err error) {
 		return
 	}
 	why := refusalOf(err)
-	if cure(c, r, why) {
+	if recoverFrom(c, r, why) {
 		return
 	}
 	c.log.request(r, Refused, why.Reason, why.Message)

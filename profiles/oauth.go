@@ -21,8 +21,14 @@ type OAuth struct {
 // NoResource is the value of --oauth-resource for an issuer that rejects one.
 const NoResource = "none"
 
+// ValidScope reports whether s is one scope, by RFC 6749, section 3.3. Such a
+// scope needs no escape in a challenge.
+func ValidScope(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
+}
+
 func oauthScope(s string) (string, error) {
-	if s == "" || strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if !ValidScope(s) {
 		return "", errors.New("give one scope, with no space or quote, and repeat the setting for more")
 	}
 	return s, nil

@@ -16,7 +16,7 @@ import (
 	"stockade/supervisor/internal/floor"
 )
 
-// A bundle is a folder laid out as /etc/stockade is. These are the names that are read in one.
+// bundleNames are those that are read in a bundle, which is a folder laid out as /etc/stockade is.
 var bundleNames = []string{"policy.toml", "policy.d", "keys", "manifests"}
 
 func isBundle(dir string) bool {

@@ -35,7 +35,7 @@ func (s *Store) dependenciesOf(name string, last launches.Launch, live []launche
 	return s.packages().DependenciesOf(name, running)
 }
 
-// listDependencies does so only if a rule goes by them.
+// listDependencies reads the tree's dependencies, but only if a rule goes by them.
 func (l *launch) listDependencies() error {
 	if l.inputs.Policy.DeniedDependencies() == nil {
 		return nil

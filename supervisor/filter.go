@@ -47,7 +47,7 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 				select {
 				case <-life.Done():
 				case <-ctx.Done():
-				case <-l.course.halted.Done():
+				case <-l.ruleState.halted.Done():
 				}
 				other.kill()
 				other.end()
@@ -58,8 +58,8 @@ func (l *launch) filter(ctx context.Context, current func() server) (opts interp
 	return opts, func() {
 		cancel()
 		tasks.Wait()
-		l.course.judging.Lock()
-		defer l.course.judging.Unlock()
-		l.course.closed = true
+		l.ruleState.judging.Lock()
+		defer l.ruleState.judging.Unlock()
+		l.ruleState.closed = true
 	}
 }

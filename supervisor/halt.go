@@ -8,7 +8,7 @@ import (
 
 // endAtHalt has a server killed, without its stop sequence, if the launch is halted.
 func (l *launch) endAtHalt(srv server) (stop func() bool) {
-	return context.AfterFunc(l.course.halted, func() {
+	return context.AfterFunc(l.ruleState.halted, func() {
 		_ = srv.Close()
 		srv.terminate()
 		srv.kill()
@@ -19,14 +19,14 @@ func (l *launch) endAtHalt(srv server) (stop func() bool) {
 func (l *launch) cutAtHalt(t *http.Transport) {
 	dial := t.DialContext
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if err := l.course.halted.Err(); err != nil {
+		if err := l.ruleState.halted.Err(); err != nil {
 			return nil, err
 		}
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return haltingConn{conn, l.course.halted, context.AfterFunc(l.course.halted, func() { _ = conn.Close() })}, nil
+		return haltingConn{conn, l.ruleState.halted, context.AfterFunc(l.ruleState.halted, func() { _ = conn.Close() })}, nil
 	}
 }
 

@@ -43,7 +43,7 @@ type launch struct {
 	spec           spec.Spec
 	plan           sandbox.Plan // the spec's, which reports to watch
 	policy         rego
-	course         *course
+	ruleState      *ruleState
 
 	remote *remote.Options       // set in place of a plan, for a server that runs elsewhere
 	health func(*remote.Failure) // as in remote.Options
@@ -61,7 +61,7 @@ type launch struct {
 
 // newLaunch returns a launch that is not prepared yet. Close it when done.
 func (s *Store) newLaunch(opts Options, hosted bool) *launch {
-	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC(), hangUp: func() {}, course: newCourse()}
+	return &launch{store: s, Options: opts, hosted: hosted, began: time.Now().UTC(), hangUp: func() {}, ruleState: newRuleState()}
 }
 
 // prepare takes a launch to its plan. That can mean waiting for a fetch.

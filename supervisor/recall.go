@@ -18,8 +18,8 @@ import (
 	"stockade/supervisor/internal/spec"
 )
 
-// A course is what becomes of a launch when the rules change under it.
-type course struct {
+// A ruleState is what a launch keeps in order to follow changes of the rules while it runs.
+type ruleState struct {
 	stamp        stamp // of the rules that it was prepared under
 	trust        atomic.Pointer[trust]
 	repositories sync.Map // of each that a start has asked about, whether it was shown
@@ -34,8 +34,8 @@ type course struct {
 	closed  bool
 }
 
-func newCourse() *course {
-	c := new(course)
+func newRuleState() *ruleState {
+	c := new(ruleState)
 	c.halted, c.halt = context.WithCancel(context.Background())
 	return c
 }
@@ -44,7 +44,7 @@ var errRestarted = interpose.Refusal{Reason: "server_restarted", Message: "The s
 
 // watchRules implements [interpose.Options.Watch].
 func (l *launch) watchRules(ctx context.Context, obey func(interpose.Ruling)) {
-	c, judged, seen := l.course, l, l.course.stamp
+	c, judged, seen := l.ruleState, l, l.ruleState.stamp
 	for ticks := time.Tick(rulesPoll); ; {
 		select {
 		case <-ctx.Done():
@@ -70,7 +70,8 @@ func (l *launch) watchRules(ctx context.Context, obey func(interpose.Ruling)) {
 	}
 }
 
-// judgeAgain acts on the difference between the rules of now and those of last, and returns the next last.
+// judgeAgain acts on the difference between today's rules and those of last. It
+// returns the launch to compare with at the next change.
 func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Ruling)) *launch {
 	now, err := last.underNewRules()
 	if floorReason(err) == floorInvalid && fault == nil { // they have changed again, and have yet to settle
@@ -85,17 +86,17 @@ func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Rulin
 	switch {
 	case errors.Is(err, errRewritten), err == nil && l.settingsDiffer(now):
 		l.journal.tell(audit.Record{Event: audit.Restart, Reason: "floor_changed", Message: "the administrator's policy has changed how it may run"})
-		l.course.recalled.Store(true)
+		l.ruleState.recalled.Store(true)
 		obey(interpose.Ruling{Recall: &errRestarted})
 	case err != nil:
 		why := interpose.Refusal{Reason: cmp.Or(floorReason(err), "start_failed"), Message: "The server " + l.name + " was stopped"}
 		if Forbidden(err) { // another error can quote the server's files
 			why.Message += ": " + l.journal.scrub(err.Error())
 		}
-		l.course.recalled.Store(true)
-		obey(interpose.Ruling{Recall: &why, Kill: l.course.halt})
+		l.ruleState.recalled.Store(true)
+		obey(interpose.Ruling{Recall: &why, Kill: l.ruleState.halt})
 	default:
-		l.course.trust.Store(now.currentTrust())
+		l.ruleState.trust.Store(now.currentTrust())
 		if r := now.policy; !r.same(last.policy) {
 			obey(interpose.Ruling{Policy: r.orNil()})
 		}
@@ -109,7 +110,7 @@ func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Rulin
 func (l *launch) underNewRules() (now *launch, err error) {
 	now = &launch{
 		store: l.store, Options: l.Options, began: l.began, name: l.name, inputs: l.inputs, target: new(*l.target), programChanged: l.programChanged,
-		spec: spec.Spec{Profile: l.spec.Profile}, ledger: l.ledger, journal: l.journal, watch: l.watch, course: l.course, policy: l.policy,
+		spec: spec.Spec{Profile: l.spec.Profile}, ledger: l.ledger, journal: l.journal, watch: l.watch, ruleState: l.ruleState, policy: l.policy,
 	}
 	if now.inputs.Policy, err = floor.Load(); err != nil {
 		return nil, err
@@ -166,7 +167,7 @@ func (l *launch) rewritten() bool {
 // settingsDiffer reports whether the new rules give the server other settings than those
 // of its start do. Both are resolved now, so that what else has changed since is in both.
 func (l *launch) settingsDiffer(now *launch) bool {
-	for key, shown := range l.course.repositories.Range {
+	for key, shown := range l.ruleState.repositories.Range {
 		if repo, _ := key.(repository); shown != (now.barsRepository(repo) == nil || now.spec.Floor.Audit) {
 			return true
 		}

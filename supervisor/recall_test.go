@@ -30,7 +30,7 @@ func TestNewRulesReachAServerThatCanNoLongerBePlanned(t *testing.T) {
 func TestNothingStartsFromARecalledLaunch(t *testing.T) {
 	s := scratchStore(t, t.TempDir())
 	r := runner{store: s, launch: s.newLaunch(Options{}, true), session: t.Context()}
-	r.launch.course.recalled.Store(true)
+	r.launch.ruleState.recalled.Store(true)
 	if _, err := r.Start(t.Context()); err == nil {
 		t.Error("it started")
 	}

@@ -25,6 +25,6 @@ func (l *launch) mayShowRepository(path string, write bool) bool {
 		_ = l.enforce([]floor.Breach{*b}) // what yields refuses nothing
 	}
 	shown := b == nil || l.spec.Floor.Audit
-	l.course.repositories.Store(r, shown)
+	l.ruleState.repositories.Store(r, shown)
 	return shown
 }

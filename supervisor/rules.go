@@ -16,7 +16,7 @@ const (
 	rulesPoll   = time.Second
 	settlePoll  = 250 * time.Millisecond
 	quietFor    = 750 * time.Millisecond // after which it has settled
-	restlessFor = 2 * time.Second        // after which valid files count as they are
+	maxSettling = 2 * time.Second        // after which valid files count as they are
 	invalidFor  = 3 * time.Second        // after which invalid ones do
 )
 
@@ -50,7 +50,7 @@ func (s *Store) awaitSettled(ctx context.Context) (last stamp, fault error) {
 			}
 			last, changed, fault = next, time.Now(), faultInRules()
 		}
-		if fault == nil && (time.Since(changed) >= quietFor || time.Since(began) >= restlessFor) || fault != nil && time.Since(valid) >= invalidFor {
+		if fault == nil && (time.Since(changed) >= quietFor || time.Since(began) >= maxSettling) || fault != nil && time.Since(valid) >= invalidFor {
 			return last, fault
 		}
 		select {
@@ -66,12 +66,12 @@ func (s *Store) awaitSettled(ctx context.Context) (last stamp, fault error) {
 func (s *Store) prepareSettled(ctx context.Context, newLaunch func() *launch) (*launch, error) {
 	for again := true; ; again = false {
 		l := newLaunch()
-		l.course.stamp = s.stamp() // first, so that a change during the reading is seen later
+		l.ruleState.stamp = s.stamp() // first, so that a change during the reading is seen later
 		err := l.prepare(ctx)
 		if again && floorReason(err) == floorInvalid && admin.TakeStamp().Age() < invalidFor {
 			_, _ = s.awaitSettled(ctx) // the next launch finds out the same
 		}
-		if !again || !Forbidden(err) && err != nil || admin.TakeStamp() == l.course.stamp.theirs {
+		if !again || !Forbidden(err) && err != nil || admin.TakeStamp() == l.ruleState.stamp.theirs {
 			return l, err
 		}
 		l.close()

@@ -77,7 +77,7 @@ func (r *runner) open(ctx context.Context) *interpose.StartError {
 		r.passing = unfetched || errors.Is(err, ledger.ErrLocked) || Forbidden(err)
 		why := r.failed(ctx, l, err)
 		if r.forbidden = nil; Forbidden(err) {
-			r.forbidden, r.forbiddenAt = why, l.course.stamp
+			r.forbidden, r.forbiddenAt = why, l.ruleState.stamp
 		}
 		return why
 	}
@@ -186,7 +186,7 @@ func (r *runner) reload(ctx context.Context) (*interpose.Options, error) {
 	last, ordered := r.launch, r.ordered
 	fresh, hopeless := time.Since(r.opened) < time.Second, r.failures >= maxFailures
 	r.mu.Unlock()
-	recalled := last.course.recalled.Load()
+	recalled := last.ruleState.recalled.Load()
 	if !recalled && (fresh || hopeless) {
 		return nil, nil
 	}
@@ -239,7 +239,7 @@ func (r *runner) Start(ctx context.Context) (interpose.Server, error) {
 		return nil, err
 	}
 	if srv == nil {
-		if l.course.recalled.Load() { // while it waited for the last server, or paused
+		if l.ruleState.recalled.Load() { // while it waited for the last server, or paused
 			return nil, new(interpose.StartError(errRestarted))
 		}
 		r.closeLaunches(1)

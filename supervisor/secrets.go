@@ -85,7 +85,8 @@ func likelySecrets(texts []string) []string {
 	return slices.DeleteFunc(profiles.SecretsIn(texts), func(found string) bool { return len(found) < 6 || strings.Trim(found, "0123456789") == "" })
 }
 
-// secretsOf goes by the names of its variables for a start that recorded no secrets, as one of an earlier release.
+// secretsOf returns those that a start recorded. Earlier releases recorded none,
+// so for their starts it goes by the names of the variables.
 func secretsOf(last launches.Launch) []Secret {
 	if last.Secrets != nil {
 		return last.Secrets
@@ -105,10 +106,10 @@ type ProposedSecret struct {
 	Set bool // its variable has a value already
 }
 
-// Foresee returns the secrets that a start with these options would have, and a
+// ForecastSecrets returns the secrets that a start with these options would have, and a
 // --secret for each token that could be kept from it. None of those grants a host
 // that it does not have. It fetches, records and unlocks nothing.
-func (s *Store) Foresee(opts Options) (secrets []Secret, proposed []ProposedSecret) {
+func (s *Store) ForecastSecrets(opts Options) (secrets []Secret, proposed []ProposedSecret) {
 	l := s.newLaunch(opts, false)
 	if l.identify(false) != nil || l.target == nil || l.target.Remote != nil {
 		return nil, nil

@@ -124,7 +124,7 @@ func (l *launch) noteManifests() []string {
 // currentTrust returns nil where no signature can matter.
 func (l *launch) currentTrust() *trust {
 	found := l.signatures
-	if len(found.all.Keys) == 0 && found.err == nil && l.course.trust.Load() == nil && l.spec.Settings.FirstUse != profiles.FirstUseSigned && !l.spec.Floor.Present {
+	if len(found.all.Keys) == 0 && found.err == nil && l.ruleState.trust.Load() == nil && l.spec.Settings.FirstUse != profiles.FirstUseSigned && !l.spec.Floor.Present {
 		return nil
 	}
 	t := l.trustIn(found, l.target.Facts.Digest)
@@ -134,9 +134,9 @@ func (l *launch) currentTrust() *trust {
 
 // followTrust implements [interpose.Options.Trust], which [launch.watchRules] keeps current.
 func (l *launch) followTrust() func() interpose.Trust {
-	l.course.trust.Store(l.currentTrust())
+	l.ruleState.trust.Store(l.currentTrust())
 	return func() interpose.Trust {
-		if t := l.course.trust.Load(); t != nil {
+		if t := l.ruleState.trust.Load(); t != nil {
 			return t
 		}
 		return nil

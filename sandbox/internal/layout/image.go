@@ -73,7 +73,7 @@ func (l *Layout) Reroot(image Image, grants []string) (*Root, error) {
 	if !image.Nested {
 		r.addKernel(l)
 	}
-	return r, r.furnish(l, image.Dir)
+	return r, r.addEntries(l, image.Dir)
 }
 
 // unbound returns the grants that no bind moves elsewhere, each at its own path.
@@ -226,8 +226,8 @@ func (r *Root) addKernel(l *Layout) {
 	}
 }
 
-// furnish adds the files that a container engine supplies, and the mount points.
-func (r *Root) furnish(l *Layout, dir string) error {
+// addEntries adds the files that a container engine supplies, and the mount points.
+func (r *Root) addEntries(l *Layout, dir string) error {
 	generated := l.generated("")
 	generated["hosts"] += "127.0.0.1 host.docker.internal host.containers.internal\n"
 	etc, err := r.resolve("/etc")

@@ -19,9 +19,9 @@ import (
 
 const (
 	// Keys are fetched every refreshEvery, so that a withdrawn one stops working.
-	// They last through an outage, until they are keysLast old.
+	// They last through an outage, until they are maxKeyAge old.
 	refreshEvery = 5 * time.Minute
-	keysLast     = time.Hour
+	maxKeyAge    = time.Hour
 	// Anybody can send a token that names an unknown key, and so cause a fetch.
 	refetchBurst, RefetchEvery = 3, 10 * time.Second
 )
@@ -45,7 +45,7 @@ type keys struct {
 	fetched time.Time // by the wall clock, which goes on while a laptop sleeps
 }
 
-func (k *keys) usable() bool { return k != nil && time.Since(k.fetched) < keysLast }
+func (k *keys) usable() bool { return k != nil && time.Since(k.fetched) < maxKeyAge }
 
 // New checks an issuer's identifier, and fetches nothing.
 func New(identifier string) (*Issuer, error) {

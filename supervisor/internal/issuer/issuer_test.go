@@ -216,7 +216,7 @@ func TestKeysLastThroughAnOutageButNotForever(t *testing.T) {
 		t.Error("a refresh hid the outage")
 	}
 	p.want(p.token(p.key), "")
-	p.keys.Store(&keys{p.keys.Load().set, time.Now().Add(-keysLast)})
+	p.keys.Store(&keys{p.keys.Load().set, time.Now().Add(-maxKeyAge)})
 	if _, err := p.Verify(p.token(p.key), audience); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("old keys gave %v", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"stockade/internal/files"
+	"stockade/profiles"
 )
 
 // Bounds on what a server can have us store and show.
@@ -64,8 +65,7 @@ func (c challenge) withoutSecrets(secrets []string) challenge {
 func union(lists ...[]string) []string {
 	all := []string{}
 	for _, scope := range slices.Concat(lists...) {
-		odd := strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
-		if !odd && scope != "" && len(scope) <= maxScope && len(all) < maxScopes && !slices.Contains(all, scope) {
+		if profiles.ValidScope(scope) && len(scope) <= maxScope && len(all) < maxScopes && !slices.Contains(all, scope) {
 			all = append(all, scope)
 		}
 	}

@@ -71,7 +71,7 @@ const registerByHand = "register an app there, and give its id with --oauth-clie
 
 // register follows RFC 7591. The SDK's call would quote a reply, secret and all, in its error.
 func (f *flow) register(ctx context.Context, redirect string) (client, error) {
-	wish := struct {
+	registration := struct {
 		oauthex.ClientRegistrationMetadata
 		ResponseTypes []string `json:"response_types"` // empty is not the same as absent
 	}{oauthex.ClientRegistrationMetadata{
@@ -79,16 +79,16 @@ func (f *flow) register(ctx context.Context, redirect string) (client, error) {
 		TokenEndpointAuthMethod: f.issuer.method(byNothing, byBasic, byPost),
 	}, []string{"code"}}
 	if f.Device {
-		wish.RedirectURIs, wish.GrantTypes, wish.ResponseTypes = []string{}, []string{deviceGrant}, []string{}
+		registration.RedirectURIs, registration.GrantTypes, registration.ResponseTypes = []string{}, []string{deviceGrant}, []string{}
 	}
 	if offered := f.issuer.GrantTypesSupported; len(offered) == 0 || slices.Contains(offered, "refresh_token") || slices.Contains(f.scopes, offlineAccess) {
-		wish.GrantTypes = append(wish.GrantTypes, "refresh_token")
+		registration.GrantTypes = append(registration.GrantTypes, "refresh_token")
 	}
 	// Some issuers grant only registered scopes, and others refuse to register a resource's.
 	if known := f.issuer.ScopesSupported; len(known) == 0 || len(without(f.scopes, known)) == 0 {
-		wish.Scope = strings.Join(f.scopes, " ")
+		registration.Scope = strings.Join(f.scopes, " ")
 	}
-	body, _ := json.Marshal(wish) // it has only strings
+	body, _ := json.Marshal(registration) // it has only strings
 	var reply struct {
 		ID     string `json:"client_id"`
 		Secret string `json:"client_secret"`

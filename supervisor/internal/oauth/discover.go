@@ -49,9 +49,9 @@ func (g *guard) probe(ctx context.Context) (challenge, error) {
 	return challenge{}, nil
 }
 
-// document reads the first of the addresses that has JSON which will do. Many
+// document reads the first of the addresses whose JSON is accepted. Many
 // sites answer any path with a page, or with an error of their own.
-func document[T any](ctx context.Context, g *guard, addresses []string, willDo func(*T) bool) (*T, error) {
+func document[T any](ctx context.Context, g *guard, addresses []string, accept func(*T) bool) (*T, error) {
 	var failed error
 	for _, address := range slices.Compact(addresses) {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -74,7 +74,7 @@ func document[T any](ctx context.Context, g *guard, addresses []string, willDo f
 			return nil, err
 		case len(body) > maxDocument:
 			failed = fmt.Errorf("%s sent more than %d MiB", req.URL.Host, maxDocument>>20)
-		case json.Unmarshal(body, &doc) == nil && willDo(&doc):
+		case json.Unmarshal(body, &doc) == nil && accept(&doc):
 			return &doc, nil
 		}
 	}

@@ -1,7 +1,7 @@
 // Package oauth gets, keeps and renews the tokens for a remote server.
 //
 // [Account.Login] is for a person: it finds the issuer, and has them consent.
-// [Account.Transport] is for a supervisor, and never asks anybody anything. It
+// A [Transport] is for a supervisor, and never asks anybody anything. It
 // adds the stored token, renews it, and notes what the next login must ask for.
 package oauth
 

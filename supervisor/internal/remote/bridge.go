@@ -22,9 +22,9 @@ type Bridge struct {
 // The flags of mcp-remote that we can do without. Those that are not here, such
 // as --ignore-tool and --header-command, leave the line to mcp-remote itself.
 var (
-	idleFlags   = []string{"--allow-http", "--enable-proxy", "--silent", "--debug", "--no-oauth"}
-	loginFlags  = []string{"--device-code", "--disable-resource-parameter"}
-	loginValues = []string{
+	ignoredFlags = []string{"--allow-http", "--enable-proxy", "--silent", "--debug", "--no-oauth"}
+	loginFlags   = []string{"--device-code", "--disable-resource-parameter"}
+	loginValues  = []string{
 		"--resource", "--authorize-param", "--static-oauth-client-info", "--static-oauth-client-metadata", "--client-metadata-url",
 		"--host", "--callback-path", "--auth-timeout",
 	}
@@ -53,7 +53,7 @@ func ParseBridge(args []string) (b Bridge, understood bool) {
 			b.Transport = value
 		case slices.Contains(loginFlags, flag), slices.Contains(loginValues, flag):
 			b.LogsIn = true
-		case flag == "--protocol" && value == "legacy", slices.Contains(idleFlags, flag):
+		case flag == "--protocol" && value == "legacy", slices.Contains(ignoredFlags, flag):
 		default:
 			return b, false
 		}

@@ -25,8 +25,8 @@ const (
 	maxPosting = 16
 	// expiryGrace is how long the requests in flight have, once the session is gone, to hear so too.
 	expiryGrace = 2 * time.Second
-	// farewell is how long the server has to take the end of its session.
-	farewell = 500 * time.Millisecond
+	// closeTimeout is how long the server has to take the end of its session.
+	closeTimeout = 500 * time.Millisecond
 )
 
 // Options say how to reach a server.
@@ -314,7 +314,7 @@ func (c *Conn) Close() error {
 		c.end(&Failure{"stopped", "was disconnected."})
 		go func() {
 			defer close(c.closed)
-			ctx, cancel := context.WithTimeout(context.Background(), farewell)
+			ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 			defer cancel()
 			if req := c.newRequest(ctx, http.MethodDelete, nil); req.Header.Get(headerSession) != "" {
 				if res, err := c.client.Do(req); err == nil {

@@ -35,31 +35,26 @@ func Parse(required, tools, implied []string) (Rules, error) {
 		return r, errors.New("the scopes and their patterns are longer than 8 KiB in all")
 	}
 	for _, scope := range required {
-		if !valid(scope) {
+		if !profiles.ValidScope(scope) {
 			return r, fmt.Errorf("--require-scope %q is not one scope; repeat the flag for each", scope)
 		}
 	}
 	r.Required = set(required)
 	for _, text := range tools {
 		glob, scope, _ := strings.Cut(text, "=")
-		if _, err := path.Match(glob, ""); err != nil || glob == "" || !valid(scope) {
+		if _, err := path.Match(glob, ""); err != nil || glob == "" || !profiles.ValidScope(scope) {
 			return r, fmt.Errorf("--tool-scope %q is not a pattern and one scope, as in 'write_*=files:write'", text)
 		}
 		r.Tools = append(r.Tools, Tool{glob, scope})
 	}
 	for _, text := range implied {
 		broad, narrow, _ := strings.Cut(text, "=")
-		if !valid(broad) || !valid(narrow) {
+		if !profiles.ValidScope(broad) || !profiles.ValidScope(narrow) {
 			return r, fmt.Errorf("--implied-scope %q is not two scopes, as in files:admin=files:write", text)
 		}
 		r.implied[broad] = append(r.implied[broad], narrow)
 	}
 	return r, nil
-}
-
-// valid follows RFC 6749, section 3.3. Such a scope needs no escape in a challenge.
-func valid(scope string) bool {
-	return scope != "" && !strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
 }
 
 // For returns what a tool needs: the required scopes, and that of every

@@ -56,7 +56,7 @@ func (r *resolver) typed() Variables {
 			env[name] = value
 		}
 	}
-	maps.Copy(env, r.drawn)
+	maps.Copy(env, r.fromStore)
 	return env
 }
 

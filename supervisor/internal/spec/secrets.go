@@ -31,10 +31,10 @@ func (r *resolver) needsOfSecrets(s profiles.Settings) (layers []profiles.Layer)
 	return layers
 }
 
-// drawStored gives variables their values from `stockade secret`. Only a setting can ask
+// readStored gives variables their values from `stockade secret`. Only a setting can ask
 // for one: were a value to, a server could do it through an env file that it may write.
-func (r *resolver) drawStored() error {
-	r.drawn = Variables{}
+func (r *resolver) readStored() error {
+	r.fromStore = Variables{}
 	if r.Secret == nil {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (r *resolver) drawStored() error {
 		}
 		switch stored, err := r.Secret(key); {
 		case err == nil:
-			r.drawn[name] = stored
+			r.fromStore[name] = stored
 		case !errors.Is(err, ErrNotStored):
 			return fmt.Errorf("cannot read the stored secret for %s: %w", name, err)
 		case named:

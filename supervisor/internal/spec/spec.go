@@ -82,9 +82,9 @@ func Resolve(in Inputs, facts Facts) (Spec, error) {
 type resolver struct {
 	Inputs
 	Spec
-	facts   Facts
-	implied profiles.Layer
-	drawn   Variables // from the store
+	facts     Facts
+	implied   profiles.Layer
+	fromStore Variables // the values of `stockade secret`
 }
 
 // merge takes the layers in order: a later one wins, and the floor stands over all.
@@ -99,7 +99,7 @@ func (r *resolver) merge() error {
 	}
 	r.Settings, r.Breaches, err = r.Floor.Apply(wanted)
 	if err == nil {
-		err = r.drawStored()
+		err = r.readStored()
 	}
 	r.Settings.Name, r.Granted = r.Name, r.granted()
 	return err

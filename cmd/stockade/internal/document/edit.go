@@ -110,9 +110,9 @@ func (d *Document) Replace(n *Node, raw string) Edit {
 func (d *Document) Prepend(list *Node, items []string) Edit {
 	switch {
 	case list.Is(Null) && d.Raw(list) == "":
-		return d.Replace(list, " "+inline(items))
+		return d.Replace(list, " "+Inline(items))
 	case list.Is(Null):
-		return d.Replace(list, inline(items))
+		return d.Replace(list, Inline(items))
 	case !list.block && !strings.HasPrefix(d.text[list.value.start:], "["):
 		return refused(list)
 	case len(list.Children) == 0:
@@ -153,7 +153,7 @@ func (d *Document) AddList(after *Node, key string, items []string) Edit {
 	if quote := d.text[after.key.start : after.key.start+1]; quote == `"` || quote == "'" {
 		key = quote + key + quote
 	}
-	member := d.text[after.member:after.key.start] + key + assign + inline(items)
+	member := d.text[after.member:after.key.start] + key + assign + Inline(items)
 	if !after.parent.block {
 		return splice(after, at, at, d.comma(after.member)+member)
 	}
@@ -179,7 +179,8 @@ func (d *Document) RemoveList(list *Node) Edit {
 	return splice(list, start, list.value.end, "")
 }
 
-func inline(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
+// Inline spells a list of spelled items, on one line.
+func Inline(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
 
 // comma returns what separates neighbours of the thing that starts here.
 func (d *Document) comma(at int) string {

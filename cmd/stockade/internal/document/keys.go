@@ -24,9 +24,6 @@ func (d *Document) KeyLike(n *Node, key string) string {
 	return key
 }
 
-// Inline spells a list of spelled items, on one line.
-func Inline(items []string) string { return inline(items) }
-
 // Items returns the children of a list, and nothing for anything else.
 func (n *Node) Items() []*Node {
 	if !n.Is(List) {

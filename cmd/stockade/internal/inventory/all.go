@@ -78,8 +78,8 @@ const maxRecords = 5000 // of one account
 func holdingsIn(answer []byte) (Holdings, error) {
 	var said struct {
 		Accounts [1]struct {
-			Servers    few[Server]         `json:"servers"`
-			Unreadable few[wrapping.Fault] `json:"unreadable"`
+			Servers    boundedList[Server]         `json:"servers"`
+			Unreadable boundedList[wrapping.Fault] `json:"unreadable"`
 		} `json:"accounts"`
 	}
 	if err := json.Unmarshal(answer, &said); errors.Is(err, errTooMany) {
@@ -96,10 +96,10 @@ func holdingsIn(answer []byte) (Holdings, error) {
 
 var errTooMany = fmt.Errorf("it has more than %d servers or unreadable files", maxRecords)
 
-// A few is a list that is counted as it is decoded: three bytes of JSON can stand for a large struct.
-type few[T any] []T
+// A boundedList is a list that is counted as it is decoded: three bytes of JSON can stand for a large struct.
+type boundedList[T any] []T
 
-func (f *few[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+func (f *boundedList[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if token, err := dec.ReadToken(); err != nil || token.Kind() != '[' {
 		return errors.New("not a list")
 	}

@@ -1,6 +1,6 @@
 // Package inventory lists the MCP servers of a machine, and merges the lists of
-// many. [Own] reads one account, [All] has that done for every account, and
-// [Merge] answers questions about a fleet. docs/inventory.md has the format.
+// many. [Reader.Own] reads one account, [Reader.All] has that done for every
+// account, and [Merge] answers questions about a fleet. docs/inventory.md has the format.
 package inventory
 
 import (

@@ -18,7 +18,7 @@ import (
 
 const (
 	maxFile = 256 << 20
-	// maxAge is many runs of the timer, and a weekend is longer.
+	// maxAge is the age past which an inventory is reported as old. The timer runs every hour.
 	maxAge = 48 * time.Hour
 )
 

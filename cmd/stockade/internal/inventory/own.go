@@ -79,7 +79,7 @@ func (r Reader) read(ctx context.Context, store *supervisor.Store, system bool) 
 			s.Grants, s.Refused = nil, ""
 		}
 		if s.Program == "" && len(command) > 0 {
-			s.Program = harmless(unfound(command))
+			s.Program = withoutSecrets(nameOfMissing(command))
 		}
 		if system || !slices.Contains(hostconfig.SystemFiles(), e.File) || !s.LastStart.IsZero() {
 			h.Servers, listed[s.Name] = append(h.Servers, s), true
@@ -121,7 +121,7 @@ func (r Reader) ofEntry(store *supervisor.Store, e *wrapping.Server) (Server, []
 		}
 	}
 	f := store.Forecast(opts)
-	s.Program, s.Asks = harmless(f.Program), f.Packages
+	s.Program, s.Asks = withoutSecrets(f.Program), f.Packages
 	if e.Wrapped() {
 		s.Grants, s.Refused = grantsOf(f.Settings), text(f.Refused)
 	}
@@ -136,7 +136,7 @@ func (s *Server) learn(d supervisor.Dossier) {
 	if s.Name = d.Name; d.LastStart.IsZero() {
 		return
 	}
-	s.Program, s.Grants, s.Refused = cmp.Or(s.Program, harmless(d.Program)), grantsOf(d.Settings), cmp.Or(text(d.Refused), s.Refused)
+	s.Program, s.Grants, s.Refused = cmp.Or(s.Program, withoutSecrets(d.Program)), grantsOf(d.Settings), cmp.Or(text(d.Refused), s.Refused)
 	s.LastStart, s.Running = d.LastStart, d.Awake
 	if p := d.Package; p != nil {
 		s.Package, s.Version, s.Digest = profiles.PackageKey(p.Name), p.Version, p.Digest
@@ -157,9 +157,9 @@ func grantsOf(settings supervisor.Settings) map[string][]string {
 	return grants
 }
 
-// unfound names a program that is not on our PATH: by its first word, since the
+// nameOfMissing names a program that is not on our PATH: by its first word, since the
 // command may be a whole line with a secret in it, and by the first file that it is given.
-func unfound(command []string) string {
+func nameOfMissing(command []string) string {
 	name, _, _ := strings.Cut(strings.TrimSpace(command[0]), " ")
 	name, _, _ = strings.Cut(name, "=")
 	for _, arg := range command[1:] {
@@ -170,8 +170,8 @@ func unfound(command []string) string {
 	return name
 }
 
-// harmless cuts each URL in a program's identity at its query, or at a variable's default, and masks what else looks like a secret.
-func harmless(program string) string {
+// withoutSecrets cuts each URL in a program's identity at its query, or at a variable's default, and masks what else looks like a secret.
+func withoutSecrets(program string) string {
 	words := strings.Split(program, " ")
 	for i, word := range words {
 		if strings.Contains(word, "://") {

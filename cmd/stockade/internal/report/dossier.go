@@ -7,7 +7,7 @@ import (
 	"stockade/supervisor"
 )
 
-// Dossier returns what the store knows of a wrapped entry. Names are all that the store has.
+// Dossier returns what the store knows of a wrapped entry. names lists all of the store's servers.
 func (in Input) Dossier(ctx context.Context, e *wrapping.Server, names []string) supervisor.Dossier {
 	return *(&builder{Input: in}).configured(ctx, e, names).known
 }

@@ -12,7 +12,7 @@ import (
 // proposeSecrets gives an entry that is about to be wrapped --secret in place of
 // --env, for each token that is known to work so.
 func (m Machine) proposeSecrets(s *Server) {
-	_, grants := m.Store.Foresee(s.launch(m.Home))
+	_, grants := m.Store.ForecastSecrets(s.launch(m.Home))
 	for _, grant := range grants {
 		i := slices.Index(s.flags, flag{"env", grant.Name})
 		if secret := (flag{"secret", grant.String()}); i >= 0 {
@@ -21,7 +21,7 @@ func (m Machine) proposeSecrets(s *Server) {
 			s.flags = append(s.flags, secret)
 		}
 	}
-	s.Secrets, _ = m.Store.Foresee(s.launch(m.Home))
+	s.Secrets, _ = m.Store.ForecastSecrets(s.launch(m.Home))
 }
 
 // replaceEnv does the same for an entry that is wrapped, but for the variables
@@ -30,7 +30,7 @@ func (m Machine) replaceEnv(s *Server, had []string) {
 	if s.front == 0 {
 		return
 	}
-	secrets, grants := m.Store.Foresee(s.asWrapped().launch(m.Home))
+	secrets, grants := m.Store.ForecastSecrets(s.asWrapped().launch(m.Home))
 	argv, words := s.Entry.Argv[:s.front], map[int]string{}
 	for _, grant := range slices.DeleteFunc(grants, func(g supervisor.ProposedSecret) bool { return slices.Contains(had, g.Name) }) {
 		before := len(words)
@@ -55,7 +55,7 @@ func (m Machine) replaceEnv(s *Server, had []string) {
 	}
 	s.plan(change)
 	after := &Server{Entry: change.After(), Status: s.Status, Project: s.Project, front: s.front}
-	s.Secrets, _ = m.Store.Foresee(after.asWrapped().launch(m.Home))
+	s.Secrets, _ = m.Store.ForecastSecrets(after.asWrapped().launch(m.Home))
 	s.note("it has held the real token until now, so consider making a new one")
 }
 
