@@ -27,7 +27,7 @@ type Inspection struct {
 	Arguments []string `json:"argument_paths"`
 	Settings  Settings `json:"settings"`
 	Secrets   []Secret `json:"secrets"`
-	// Waiting counts the descriptors and programs that now wait for a review.
+	// Waiting counts the descriptors, programs and calls that now wait for a review.
 	Waiting int `json:"waiting"`
 	// Unsigned counts the descriptors that lack a valid signature, and need one.
 	Unsigned int `json:"unsigned"`

@@ -195,7 +195,9 @@ func (l *launch) possibleSecrets() []string {
 		if strings.HasPrefix(arg, "-") {
 			_, arg, _ = strings.Cut(arg, "=")
 		}
-		texts = append(texts, arg)
+		if l.spec.Granted[arg] == "" { // as in `docker run -e NAME`, which only names a variable
+			texts = append(texts, arg)
+		}
 	}
 	return append(l.knownSecrets(), slices.DeleteFunc(texts, func(text string) bool {
 		return len(text) < 8 || strings.ContainsAny(text[:1], "/~.") || strings.Contains(l.target.Program.Identity, text) || text == l.name || l.isGrantedHost(text)

@@ -61,7 +61,7 @@ func offerRestart(t *terminal, store *supervisor.Store, name string) error {
 	case !t.canAsk() && st.State == "failed":
 		t.printf("%s has stopped in a host. If it does not come back at the next request:\n  stockade restart %s\n", name, name)
 	case !t.canAsk():
-		t.printf("%s is running with its old settings. To restart it in place:\n  stockade restart %s\n", name, name)
+		t.printf("%s is still running as before. To restart it in place:\n  stockade restart %s\n", name, name)
 	case t.ask(sprintf("Restart %s now? What it holds in memory is lost.", name), "no", "yes") == "yes":
 		return restart(t, store, name, false)
 	}

@@ -121,7 +121,7 @@ func showTrial(t *terminal, s *wrapping.Server, notes []string) {
 		showGrants(t, trial.Sandbox, trial.Settings, trial.Named)
 		showSecrets(t, s.Secrets)
 		if trial.Held > 0 {
-			t.say("  ", "%s; see `stockade review %s`", t.paint(yellow, "%s held", count(trial.Held, "descriptor")), s.Name)
+			t.say("  ", "%s; see `stockade review %s`", t.paint(yellow, "%s held", count(trial.Held, "item")), s.Name)
 		}
 	}
 	showNotes(t, "  ", notes)

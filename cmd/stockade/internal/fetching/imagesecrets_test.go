@@ -32,3 +32,12 @@ func TestASecretStaysOutOfAnImage(t *testing.T) {
 		})
 	}
 }
+
+func TestTheLogNamesTheVariablesOfADockerLine(t *testing.T) {
+	r := newImageRig(t)
+	r.push("acme/notes", "1")
+	r.Env = append(r.Env, "NOTES_TOKEN=passed-value")
+	// The second is a token where its name belongs, as after `-e $TOKEN`.
+	r.serve(r.line("-- DOCKER -e NOTES_TOKEN -e pasted_in_by_mistake REGISTRY/acme/notes")).Close()
+	wantText(t, r.MustRun("log").Stdout, "env=NOTES_TOKEN", "!passed-value", "!pasted_in_by_mistake")
+}

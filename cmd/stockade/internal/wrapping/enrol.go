@@ -19,7 +19,7 @@ const atOnce = 3
 // A Trial is what a server's first start showed.
 type Trial struct {
 	Tools    []string            `json:"tools"` // the names that its host will see
-	Held     int                 `json:"held"`  // descriptors that wait for a review
+	Held     int                 `json:"held"`  // items that wait for a review
 	Package  *supervisor.Package `json:"package,omitempty"`
 	Settings supervisor.Settings `json:"settings"`
 	Named    []string            `json:"argument_paths"`
