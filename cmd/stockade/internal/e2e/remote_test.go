@@ -329,8 +329,8 @@ func TestCommandsWorkOnARemoteServer(t *testing.T) {
 	}
 
 	s.offer("echo", "Changed.", `{"type":"object"}`)
-	host.Await("notifications/tools/list_changed")
-	mustFail(t, host.Call("echo", `{}`), "pin_changed", "")
+	// Not the first list_changed, which may be the restart's.
+	harness.Eventually(t, "the changed tool to be held", func() bool { return host.Call("echo", `{}`).Reason() == "pin_changed" })
 	user.Approve("site")
 	mustEcho(t, host)
 	host.Close()
