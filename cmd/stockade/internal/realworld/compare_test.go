@@ -44,6 +44,8 @@ type server struct {
 	// Unasked has patterns for hosts that it calls by itself, and does its job
 	// without. A result may then carry a note that one was blocked.
 	Unasked []string
+	// Outputs counts the results that name a file in its private space, and so get a note of where the copy is.
+	Outputs int
 	// DescribesMachine is set if its descriptors tell what it finds around it, so that only their names can agree.
 	DescribesMachine bool `toml:"describes_machine"`
 	// Held are tools that look like an attack, and so wait for review.
@@ -206,8 +208,8 @@ func (r *run) work(host *harness.Host) outcome {
 	if !answer.OK() || !strings.Contains(answer.Get("result").Raw, want) {
 		r.t.Fatalf("no %q in %s\nafter %q", want, answer.Brief(), r.service.requests())
 	}
-	if notes := host.Count(`"stockade:`); notes > 0 && r.Unasked == nil {
-		r.t.Errorf("stockade adds %d notes to honest work; the last answer is %s", notes, answer.Brief())
+	if notes := host.Count(`"stockade:`); notes > r.Outputs && r.Unasked == nil {
+		r.t.Errorf("stockade adds %d notes to honest work; the last answer ends in %.500s", notes, answer.Get("result.content.@reverse.0.text"))
 	}
 	r.shell(r.After)
 	if !r.Varies {
