@@ -330,5 +330,7 @@ func TestAStartThatMetABusyLedgerIsTriedAgain(t *testing.T) {
 	r.Open(modern, noCapabilities)
 	wantRefused(t, r.Request("tools/list", `{}`), "ledger_unavailable")
 	must(t, lock.Close())
+	// The waiter that gave up gets the lock first, and takes a moment to let go.
+	harness.Eventually(t, "a start", func() bool { return r.Request("tools/list", `{}`).OK() })
 	r.wantTools("echo")
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"stockade/cmd/stockade/internal/harness"
 	"stockade/cmd/stockade/internal/puppet"
@@ -102,12 +101,16 @@ func TestALockedExportCannotBeDropped(t *testing.T) {
 	must(t, err)
 	defer shipper.Close()
 	must(t, os.Chmod(socket, 0o666))
-	await := func(text string) {
-		must(t, shipper.SetDeadline(time.Now().Add(harness.Patience)))
-		for datagram, n := make([]byte, 1<<16), 0; !strings.Contains(string(datagram[:n]), text); {
-			n, _, err = shipper.ReadFrom(datagram)
-			must(t, err)
+	// Read all along, as a shipper does: the socket holds only a few records.
+	var shipped harness.Buffer
+	go func() {
+		datagram := make([]byte, 1<<16)
+		for n, _, err := shipper.ReadFrom(datagram); err == nil; n, _, err = shipper.ReadFrom(datagram) {
+			_, _ = shipped.Write(datagram[:n])
 		}
+	}()
+	await := func(text string) {
+		harness.Eventually(t, text+" to be exported", func() bool { return strings.Contains(shipped.String(), text) })
 	}
 	lock := fmt.Sprintf("lock = {sampling = false, log_export = ['journald:%s']}", socket)
 	r.user.WriteFile(myConfig, fmt.Sprintf("revoke.log_export = ['journald:%s']", socket))
