@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
@@ -50,4 +51,28 @@ func fromEngine(ctx context.Context, job Job, scratch string) (*source, error) {
 		from.layers = append(from.layers, layer{digest: id, open: saved.Uncompressed})
 	}
 	return from, nil
+}
+
+// verifySaved reads the engine's layers once, as a download does a registry's.
+func (s *source) verifySaved(ctx context.Context) error {
+	left := limits.bytes
+	for _, l := range s.layers {
+		content, err := l.open()
+		if err != nil {
+			return damaged(err)
+		}
+		got, size, err := v1.SHA256(io.LimitReader(content, left+1))
+		_ = content.Close()
+		switch left -= size; {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case left < 0:
+			return tooLarge()
+		case err != nil:
+			return damaged(err)
+		case got != l.digest:
+			return damaged(fmt.Errorf("the engine gave %s for the layer %s", got, l.digest))
+		}
+	}
+	return nil
 }

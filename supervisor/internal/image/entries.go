@@ -73,7 +73,12 @@ func (x *extractor) add(given *tar.Header, content io.Reader) error {
 	// The library walks each path several times, so it is given the shortest.
 	dest := x.folder
 	if h.Name = name; h.Typeflag == tar.TypeLink {
-		dest, h.Name = x.root, real[len(x.root):]
+		target := path.Join("/", h.Linkname)
+		folder, err := x.resolve(path.Dir(target))
+		if err != nil {
+			return err
+		}
+		dest, h.Name, h.Linkname = x.root, real[len(x.root):], path.Join(folder, path.Base(target))[len(x.root):]
 	}
 	var header bytes.Buffer
 	if err := tar.NewWriter(&header).WriteHeader(h); err != nil {
@@ -129,12 +134,8 @@ func (x *extractor) spend(names int, size int64) error {
 func (x *extractor) enter(spelled string) (err error) {
 	if spelled == x.spelled {
 		return nil
-	} else if err := checkPath(spelled); err != nil {
-		return err
 	}
-	if x.folder, err = securejoin.SecureJoin(x.root, spelled); err != nil {
-		return err
-	} else if err := checkPath(x.folder[len(x.root):]); err != nil {
+	if x.folder, err = x.resolve(spelled); err != nil {
 		return err
 	}
 	implied := 0
@@ -146,6 +147,32 @@ func (x *extractor) enter(spelled string) (err error) {
 		return err
 	}
 	return os.MkdirAll(x.folder, 0o755)
+}
+
+// resolve returns a folder's real path, which holds no link.
+func (x *extractor) resolve(spelled string) (string, error) {
+	if err := checkPath(spelled); err != nil {
+		return "", err
+	}
+	real, err := securejoin.SecureJoinVFS(x.root, spelled, metered{x.left})
+	if err != nil {
+		return "", err
+	}
+	return real, checkPath(real[len(x.root):])
+}
+
+// metered charges for each link that is followed. One chain can take half a
+// million steps, and every entry could lead through it.
+type metered struct{ left *budget }
+
+func (metered) Lstat(name string) (os.FileInfo, error) { return os.Lstat(name) }
+
+func (m metered) Readlink(name string) (string, error) {
+	target, err := os.Readlink(name)
+	if m.left.detours -= 1 + strings.Count(target, "/"); m.left.detours < 0 {
+		return "", &Failure{"the image's files lie behind too many symbolic links", fmt.Errorf("those may have %d names in all", limits.detours)}
+	}
+	return target, err
 }
 
 func (x *extractor) owns(real string) bool {

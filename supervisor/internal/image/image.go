@@ -91,6 +91,9 @@ func Pull(ctx context.Context, job Job, tree *trees.Tree, others []*trees.Tree, 
 	if err == nil {
 		err = from.check()
 	}
+	if err == nil && from.local {
+		err = from.verifySaved(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -17,9 +17,10 @@ import (
 type budget struct {
 	bytes, config int64
 	names, layers int
+	detours       int // the names in the symbolic links that lead to its entries
 }
 
-var limits = budget{bytes: 16 << 30, config: 4 << 20, names: 500_000, layers: 128}
+var limits = budget{bytes: 16 << 30, config: 4 << 20, names: 500_000, layers: 128, detours: 500_000}
 
 const (
 	maxWindow  = 128 << 20 // of zstd, which takes that much memory

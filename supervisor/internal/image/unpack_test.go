@@ -167,6 +167,21 @@ func TestLimitsHoldAcrossLayers(t *testing.T) {
 	}
 }
 
+func TestAChainOfLinksIsPaidForEachTime(t *testing.T) {
+	t.Parallel()
+	small := limits
+	small.detours = 100
+	chain := "d/ d/x=1 one->" + strings.Repeat("d/../", 10) + "d two->" + strings.Repeat("./", 20) + "one | "
+	for entry, passes := range map[string]int{"two/y=2 z=3 ": 2, "h=>two/x ": 2, "two/.wh.y z=3 ": 2, "d/y=2 h=>d/x ": 50} {
+		if _, err := applyAll(t, chain+strings.Repeat(entry, passes), small); err != nil {
+			t.Errorf("%d of %s: %v", passes, entry, err)
+		}
+		if _, err := applyAll(t, chain+strings.Repeat(entry, 3), small); passes < 3 && !strings.Contains(fmt.Sprint(err), "too many symbolic links") {
+			t.Errorf("3 of %s: %v", entry, err)
+		}
+	}
+}
+
 func TestALayerIsHeldToItsUnpackedDigest(t *testing.T) {
 	t.Parallel()
 	layer, left := tarOf(t, "a=1"), limits
