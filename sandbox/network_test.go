@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"stockade/profiles"
@@ -127,10 +128,16 @@ func testAddresses(_ *testing.T, w *world, n *internet) {
 	p.cannot("get", "https://private.example.test")
 }
 
-func testPublic(_ *testing.T, w *world, n *internet) {
+func testPublic(t *testing.T, w *world, n *internet) {
 	w.grant(n, "public")
+	var reached sync.Map
+	w.Connected = func(host string, conn net.Conn) net.Conn { reached.Store(host, true); return conn }
 	p := w.start()
 	p.can("get", "https://any.example.test")
+	p.can("get", "https://any.example.test", "beside.other.test")
+	if _, told := reached.Load("beside.other.test"); !told && w.Backend != sandbox.None {
+		t.Error("no word of a site that was reached at another's address")
+	}
 	p.can("get", "http://"+publicAddress)
 	w.blocked(p, "private.example.test:80 private_address "+privateAddress+":80", "get", "http://private.example.test")
 	for _, address := range []string{privateAddress, ownAddress} {

@@ -24,8 +24,10 @@ func (g *Gateway) relayOut(client *net.TCPConn) error {
 	}
 	// The grant is of an address, whatever its names. But none of them may get round a rule.
 	anyName := upstream.plainProxy == nil && (to.address.IsValid() || g.public(to))
-	if anyName && (g.Intercept == nil || len(g.Intercept.Rules) == 0 || to.host == localhost) {
+	if anyName && to.host == localhost {
 		return g.join(client, upstream.Conn, copyAll, copyAll)
+	} else if anyName && (g.Intercept == nil || len(g.Intercept.Rules) == 0) {
+		return g.join(client, upstream.Conn, watchNames(func(name string) { g.reached(destination{host: name, port: to.port}) }), copyAll)
 	}
 	check := g.nameCheck(to, upstream, anyName)
 	return g.join(client, upstream.Conn, check.forward, check.back)
@@ -38,11 +40,19 @@ func (g *Gateway) nameCheck(to destination, upstream *upstream, anyName bool) *n
 		}
 		claimed := destination{host: name, port: to.port}
 		permitted := !g.hasRule(claimed) && (anyName || upstream.plainProxy == nil && g.named(claimed))
-		if permitted && g.Connected != nil { // sites that share an address are reached through each other
-			g.Connected(claimed.grant().String(), nil)
+		if permitted {
+			g.reached(claimed)
 		}
 		return permitted
 	}}
+}
+
+// reached records a site that was asked for on a connection to another. Sites
+// that share an address are reached through each other.
+func (g *Gateway) reached(site destination) {
+	if g.Connected != nil {
+		g.Connected(site.grant().String(), nil)
+	}
 }
 
 type copier func(dst io.Writer, src io.Reader) error

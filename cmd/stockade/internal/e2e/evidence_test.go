@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -98,4 +99,20 @@ func TestTheLogHasARemoteServersTrafficToo(t *testing.T) {
 	if bytes := logged(u, "stop")[0].Get("bytes"); bytes.Get("sent").Int() < 50_000 || bytes.Get("received").Int() < 50_000 {
 		t.Errorf("bytes: %s", bytes)
 	}
+}
+
+func TestTheLogNamesEachSiteThatIsAskedForAtAnAddress(t *testing.T) {
+	t.Parallel()
+	u := harness.NewUser(t)
+	listener, err := net.Listen("tcp", "127.0.0.2:0")
+	must(t, err)
+	defer listener.Close()
+	go http.Serve(listener, site) //nolint:errcheck // until it is closed
+	address, port := listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port
+	host := evaluator(t, u, "--net", address)
+	for _, name := range []string{"a.test", "b.test", "a.test"} {
+		wantEqual(t, host.Evaluate(fmt.Sprintf(`new Promise(done => require("http").get("http://%s", {headers: {host: %q}}, r => r.on("data", d => done(""+d))))`, address, name)), "site "+name)
+	}
+	host.Close()
+	wantEqual(t, gjson.Get(u.MustRun("log", "--json").Stdout, `..#(event=="connected")#.subject`).Raw, fmt.Sprintf(`[%q,"a.test:%d","b.test:%[2]d"]`, address, port))
 }
