@@ -51,7 +51,7 @@ func enclose(ctx context.Context, plan *Plan, p *Process, addFiles func(dir stri
 	if e.files, err = buildLayout(plan, plan.maskedCopies(p.proxy, e.dir)); err != nil {
 		return nil, err
 	}
-	if err := addTrust(p.proxy, e.dir, e.files); err != nil {
+	if err := addTrust(p.proxy, plan.trusted, e.dir, e.files); err != nil {
 		return nil, fmt.Errorf("writing the sandbox's certificate authorities: %w", err)
 	}
 	if err := e.files.GuardDatabases(filepath.Join(e.dir, "empty"), plan.skipped); err != nil {

@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"stockade/internal/files"
@@ -83,6 +85,23 @@ func (image *Image) under(env []string) []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.ContainsFunc(env, func(other string) bool { return strings.HasPrefix(other, name+"=") })
 	}), env...)
+}
+
+// read returns the file that the program would find at a path, in the image or in a mounted path. A missing one is empty.
+func (image *Image) read(path string, limit int64) []byte {
+	path = files.Abs(path, "/", image.Dir)
+	top := Bind{At: "/", Source: image.Files}
+	for _, b := range image.Binds {
+		if b.Source != "" && files.Within(path, b.At) && files.Within(b.At, top.At) {
+			top = b
+		}
+	}
+	real, err := securejoin.SecureJoin(top.Source, strings.TrimPrefix(path, top.At))
+	if err != nil {
+		return nil
+	}
+	text, _ := files.ReadRegular(os.OpenFile, real, limit)
+	return text
 }
 
 func (plan *Plan) dirInside(files *layout.Layout) string {

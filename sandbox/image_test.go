@@ -127,3 +127,21 @@ func TestAnImagesLinksUncoverNothing(t *testing.T) {
 		w.wantScript(`no put /srv/.git/hooks/pre-commit; no cat /srv/private/a; no cat /srv/modules/a; cat /srv/open/a dist/code`, canary+canary)
 	})
 }
+
+func TestAnImageWithASecretStillTrustsWhatItDid(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sandbox.Native)
+	image := w.withImage()
+	for name, mark := range map[string]string{"im,a:ge/opt/all": "OwnA", "im,a:ge/app/extra": "OwnB", "company/ca": "OwnC", "outside": "OwnD"} {
+		text := "-----BEGIN CERTIFICATE-----\n" + mark + "\n-----END CERTIFICATE-----\n"
+		check(t, os.WriteFile(w.file(name), []byte(text+strings.NewReplacer("CERTIFICATE", "PRIVATE KEY").Replace(text)), 0o644))
+	}
+	w.link("im,a:ge/etc/ssl/cert.pem", "/opt/all")
+	w.link("company/link", w.path("outside"))
+	image.Env = append(image.Env, "NODE_EXTRA_CA_CERTS=extra", "CURL_CA_BUNDLE=/mounted/link")
+	w.Env, w.Read = append(w.Env, "REQUESTS_CA_BUNDLE=/mounted/ca"), w.paths("company")
+	image.Binds = []sandbox.Bind{{At: "/mounted", Source: w.path("company")}}
+	w.keep(map[string][]string{"secret": {"TOKEN=api.example.test"}})
+	w.Net = w.Secrets[0].Hosts
+	w.wantScript(`for file in $SSL_CERT_FILE $NODE_EXTRA_CA_CERTS; do grep -x 'Own.' $file | sort; grep -c BEGIN $file; done`, "OwnA OwnB OwnC 4 OwnB OwnC 3")
+}

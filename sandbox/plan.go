@@ -86,6 +86,8 @@ type Plan struct {
 	// Alert, if set, is told what the user should know. It is called from any
 	// goroutine, and not after [Process.Close] returns.
 	Alert func(Alert)
+
+	trusted trusted // set with the proxy for Secrets and Requests
 }
 
 // A Link is a symbolic link.

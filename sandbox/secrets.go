@@ -22,7 +22,7 @@ func (plan *Plan) withholdSecrets() (*intercept.Proxy, error) {
 	if plan.Backend == None {
 		return nil, &Error{CauseGrant, fmt.Errorf("the backend %s can neither keep a secret nor hold requests to rules", None), "use --backend native"}
 	}
-	config := intercept.Config{Rules: plan.Requests, Roots: namedCertificates(plan.Env)}
+	config := intercept.Config{Rules: plan.Requests, Roots: namedCertificates(plan.Env, readOnMachine)}
 	placeholders := map[string]string{} // by value: two variables may hold the same
 	for _, grant := range plan.Secrets {
 		value := strings.TrimSpace(lookupEnv(plan.Image.under(plan.Env), grant.Name))
@@ -52,6 +52,7 @@ func (plan *Plan) withholdSecrets() (*intercept.Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the sandbox's certificate authority: %w", err)
 	}
+	plan.trusted = trustedBy(plan)
 	plan.Env = withTrust(plan.Env)
 	return proxy, nil
 }

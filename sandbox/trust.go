@@ -42,41 +42,70 @@ func withTrust(env []string) []string {
 	return env
 }
 
+// trusted is what a program would have trusted without the proxy, as PEM.
+type trusted struct{ system, named []byte }
+
+// trustedBy looks where the program would: in its image, if it has one. One with
+// no authorities of its own gets the machine's.
+func trustedBy(plan *Plan) (t trusted) {
+	t.named = namedCertificates(plan.Env, readOnMachine)
+	if image := plan.Image; image != nil {
+		inside := func(path string) []byte { return certificatesIn(image.read(path, maxBundle)) }
+		t.system, t.named = systemBundle(inside), append(t.named, namedCertificates(image.under(plan.Env), inside)...)
+	}
+	if len(t.system) == 0 {
+		t.system = systemBundle(readOnMachine)
+	}
+	return t
+}
+
 // addTrust shows the proxy's authority, with all that the program trusted before, in files made in dir.
-func addTrust(proxy *intercept.Proxy, dir string, inside *layout.Layout) error {
+func addTrust(proxy *intercept.Proxy, before trusted, dir string, inside *layout.Layout) error {
 	if proxy == nil {
 		return nil
 	}
-	var system []byte
-	for _, path := range systemBundles {
-		if system, _ = files.ReadRegular(os.OpenFile, path, maxBundle); len(system) > 0 {
-			break
-		}
-	}
 	dir = filepath.Join(dir, "trust")
 	return errors.Join(os.Mkdir(dir, 0o755),
-		os.WriteFile(dir+"/extra.pem", slices.Concat(proxy.Authority, proxy.Roots), 0o644),
-		os.WriteFile(dir+"/bundle.pem", slices.Concat(proxy.Authority, proxy.Roots, system), 0o644),
+		os.WriteFile(dir+"/extra.pem", slices.Concat(proxy.Authority, before.named), 0o644),
+		os.WriteFile(dir+"/bundle.pem", slices.Concat(proxy.Authority, before.named, before.system), 0o644),
 		inside.Add(layout.TrustPath, dir))
 }
 
-// namedCertificates returns those in the files that env names. Nothing else of a file is taken, such as a key.
-// They decide who gets a secret, so only those variables count that no env file can set.
-func namedCertificates(env []string) []byte {
+func readOnMachine(path string) []byte {
+	text, _ := files.ReadRegular(os.OpenFile, path, maxBundle) // clients pass over a missing one too
+	return text
+}
+
+func systemBundle(read func(path string) []byte) []byte {
+	for _, path := range systemBundles {
+		if bundle := read(path); len(bundle) > 0 {
+			return bundle
+		}
+	}
+	return nil
+}
+
+// namedCertificates returns those in the files that env names. On the machine they
+// decide who gets a secret, so only those variables count that no env file can set.
+func namedCertificates(env []string, read func(path string) []byte) (certificates []byte) {
 	var paths []string
 	for _, name := range append(profiles.CertificateVariables(), "DENO_CERT", "AWS_CA_BUNDLE") {
 		paths = append(paths, lookupEnv(env, name))
 	}
-	var certificates bytes.Buffer
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		if path == "" || slices.Contains(systemBundles, path) {
-			continue
+		if path != "" && !slices.Contains(systemBundles, path) {
+			certificates = append(certificates, certificatesIn(read(path))...)
 		}
-		text, _ := files.ReadRegular(os.OpenFile, path, maxBundle) // clients pass over a missing one too
-		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-			if block.Type == "CERTIFICATE" {
-				_ = pem.Encode(&certificates, block) // a buffer takes all
-			}
+	}
+	return certificates
+}
+
+// certificatesIn takes nothing else of a file, such as a key.
+func certificatesIn(text []byte) []byte {
+	var certificates bytes.Buffer
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			_ = pem.Encode(&certificates, block) // a buffer takes all
 		}
 	}
 	return certificates.Bytes()
