@@ -103,13 +103,15 @@ func (l *launch) clientSecret() (string, error) {
 }
 
 // Logout deletes a server's login, and asks its issuer to revoke the tokens. If
-// the issuer does not, unrevoked says why.
-func (s *Store) Logout(ctx context.Context, name string, environ []string) (unrevoked, err error) {
+// the issuer does not, unrevoked says why. Its line, opts, may name a proxy or a CA.
+func (s *Store) Logout(ctx context.Context, name string, opts Options) (unrevoked, err error) {
 	if !profiles.ValidName(name) {
 		return nil, s.mustKnow(name)
 	}
-	rules, _ := floor.Load() // a login can be deleted whatever state that is in
-	base, err := remote.NewTransport(spec.VariablesOf(environ, rules.Sources().ProxyVariables()))
+	// A login can be deleted whatever state the floor and the settings are in.
+	rules, _ := floor.Load()
+	own, _ := spec.Resolve(spec.Read(s.account, name, opts.Flags, opts.Environ), spec.Facts{Dir: opts.Dir})
+	base, err := remote.NewTransport(spec.VariablesOf(opts.Environ, own.Granted.List(), rules.Sources().ProxyVariables()))
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,9 @@ import (
 
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/issuer"
+	"stockade/supervisor/internal/remote"
 	"stockade/supervisor/internal/scopes"
+	"stockade/supervisor/internal/spec"
 	"stockade/supervisor/internal/streamable"
 )
 
@@ -46,7 +48,11 @@ func (o ResourceOptions) resource() (r *streamable.Resource, err error) {
 
 // protect gets the issuer's keys, and follows them until ctx ends. An issuer
 // that is down is no reason to stop: it may be starting too.
-func (l *launch) protect(ctx context.Context, r *streamable.Resource) error {
+func (l *launch) protect(ctx context.Context, r *streamable.Resource) (err error) {
+	// The issuer is not the server's, so nothing that is granted to that chooses the way.
+	if r.Issuer.Network, err = remote.NewTransport(spec.VariablesOf(l.Environ, l.spec.Floor.Sources().ProxyVariables())); err != nil {
+		return err
+	}
 	warn := func(err error) {
 		l.store.stderr.Say(fmt.Sprintf("%s: the keys of %s cannot be fetched for now: %v", l.name, r.Issuer.URL, err))
 	}

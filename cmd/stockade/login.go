@@ -78,7 +78,11 @@ var logoutCommand = command{
 		return withStore(oneServer, func(c *call, store *supervisor.Store) error {
 			ctx, stop := untilSignal()
 			defer stop()
-			unrevoked, err := store.Logout(ctx, c.args[0], os.Environ())
+			_, opts, err := c.loginTarget(profiles.Layer{})
+			if err != nil { // its line is gone, and the tokens must go all the same
+				opts = supervisor.Options{Environ: os.Environ()}
+			}
+			unrevoked, err := store.Logout(ctx, c.args[0], opts)
 			if err != nil {
 				return err
 			}

@@ -77,7 +77,7 @@ func (i *Issuer) get(ctx context.Context, address string) ([]byte, error) {
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
-	client := http.Client{Transport: secure{plain: strings.HasPrefix(i.URL, "http:")}}
+	client := http.Client{Transport: secure{i.Network, strings.HasPrefix(i.URL, "http:")}}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
@@ -95,11 +95,14 @@ func (i *Issuer) get(ctx context.Context, address string) ([]byte, error) {
 
 // secure keeps every request on HTTPS, redirects included. Only an issuer that
 // is itself plain may use plain HTTP, and only on loopback.
-type secure struct{ plain bool }
+type secure struct {
+	next  http.RoundTripper
+	plain bool
+}
 
 func (s secure) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Scheme == "https" || s.plain && isLoopbackHTTP(r.URL) {
-		return http.DefaultTransport.RoundTrip(r)
+		return s.next.RoundTrip(r)
 	}
 	return nil, errors.New("keys and metadata must come over https")
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -32,6 +33,8 @@ var ErrUnavailable = errors.New("the issuer's keys cannot be fetched")
 // An Issuer is an authorization server that the user trusts.
 type Issuer struct {
 	URL string
+	// Network is the way to it. Set it before the first fetch.
+	Network http.RoundTripper
 
 	keys atomic.Pointer[keys]
 
@@ -56,7 +59,7 @@ func New(identifier string) (*Issuer, error) {
 	case u.Scheme != "https" && !isLoopbackHTTP(u):
 		return nil, errors.New("--issuer must be https, unless it is on this machine's loopback")
 	}
-	return &Issuer{URL: identifier, refetches: rate.NewLimiter(rate.Every(RefetchEvery), refetchBurst)}, nil
+	return &Issuer{URL: identifier, Network: http.DefaultTransport, refetches: rate.NewLimiter(rate.Every(RefetchEvery), refetchBurst)}, nil
 }
 
 func isLoopbackHTTP(u *url.URL) bool {

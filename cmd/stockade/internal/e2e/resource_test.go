@@ -6,8 +6,10 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -39,21 +41,24 @@ type mint struct {
 var base64URL = base64.RawURLEncoding.EncodeToString
 
 func newMint(t *testing.T) *mint {
-	public, private, err := ed25519.GenerateKey(nil)
+	_, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
 	m := &mint{key: private}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if m.down.Load() {
-			w.WriteHeader(http.StatusBadGateway)
-		} else if r.URL.Path == "/keys" {
-			fmt.Fprintf(w, `{"keys":[{"kty":"OKP","crv":"Ed25519","x":%q}]}`, base64URL(public))
-		} else {
-			fmt.Fprintf(w, `{"issuer":"http://%s","jwks_uri":"http://%[1]s/keys"}`, r.Host)
-		}
-	}))
+	server := httptest.NewUnstartedServer(m)
+	m.url = "http://" + server.Listener.Addr().String()
+	server.Start()
 	t.Cleanup(server.Close)
-	m.url = server.URL
 	return m
+}
+
+func (m *mint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.down.Load() {
+		w.WriteHeader(http.StatusBadGateway)
+	} else if r.URL.Path == "/keys" {
+		fmt.Fprintf(w, `{"keys":[{"kty":"OKP","crv":"Ed25519","x":%q}]}`, base64URL(m.key.Public().(ed25519.PublicKey)))
+	} else {
+		fmt.Fprintf(w, `{"issuer":%q,"jwks_uri":"%[1]s/keys"}`, m.url)
+	}
 }
 
 func (m *mint) sign(audience, subject, scope string, life time.Duration) string {
@@ -278,6 +283,27 @@ func TestServeWithARealIssuerAndClient(t *testing.T) {
 		t.Errorf("want a step up to the tool, got %+v", result)
 	}
 	r.wantLogged(issuer + "#robot")
+
+	post := func(path string, form url.Values) string {
+		res, err := http.PostForm(strings.Replace(issuer, "//", "//robot:secret@", 1)+path, form)
+		must(t, err)
+		defer res.Body.Close()
+		body, _ := io.ReadAll(res.Body)
+		return message(body).Get("access_token").Str
+	}
+	robot := func() caller {
+		return c.as(post("/token", url.Values{"grant_type": {"client_credentials"}, "scope": {"mcp"}, "resource": {c.url}}))
+	}
+	first := robot()
+	session := first.openSession(legacy)
+	post("/rotate", nil)
+	second := robot()
+	session.as(second.token).wantTools("echo")
+	first.wantTools("echo")
+	post("/rotate", nil) // which withdraws the first key
+	session.as(robot().token).wantTools("echo")
+	second.wantTools("echo")
+	first.post("tools/list", `{}`).wantChallenge(401, "invalid_token", "mcp")
 }
 
 func TestServeKeepsTheCallersTokenFromARemoteServer(t *testing.T) {

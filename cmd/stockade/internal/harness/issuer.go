@@ -35,7 +35,7 @@ func (u *User) Issuer() *Issuer {
 	return i
 }
 
-// Events counts the lines "granted GRANT_TYPE" or "revoked".
+// Events counts the lines "granted GRANT_TYPE", "registered" or "revoked".
 func (i *Issuer) Events(line string) int { return strings.Count(i.output.String(), "\n"+line) }
 
 // Find waits for a growing text to match, and returns the pattern's group.

@@ -1,8 +1,10 @@
 // Runs oidc-provider on loopback, with registration, the device flow and its own
-// login pages. It prints its issuer and then each event, and ends with its input.
+// login pages. Any client's metadata document is the file client.json, and no host is asked.
+// It prints its issuer and then each event, and ends with its input.
 // Usage: issuer.mjs PATH_OF_OIDC_PROVIDER
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 
 const { default: Provider } = await import(process.argv[2]);
@@ -12,7 +14,9 @@ const issuer = `http://127.0.0.1:${server.address().port}`;
 const on = { enabled: true };
 const provider = new Provider(issuer, {
   jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
+  fetch: async () => new Response(readFileSync("client.json")),
   features: {
+    clientIdMetadataDocument: { enabled: true, ack: "draft-03" },
     registration: on,
     deviceFlow: on,
     revocation: on,
@@ -28,6 +32,7 @@ provider.use(async (ctx, next) => {
 });
 
 provider.on("grant.success", (ctx) => console.log("granted " + ctx.oidc.params.grant_type));
+provider.on("registration_create.success", () => console.log("registered"));
 provider.on("grant.revoked", () => console.log("revoked"));
 server.on("request", provider.callback());
 console.log("issuer " + issuer);
