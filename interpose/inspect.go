@@ -20,6 +20,8 @@ import (
 // longer for a server, so one that works anywhere meets it.
 const inspectTimeout = 60 * time.Second
 
+const examineTimeout = 10 * time.Second
+
 // ErrSilent is in the error of [Inspect] for a server that did not answer in time.
 var ErrSilent = errors.New("the server is running, but did not answer")
 
@@ -56,12 +58,14 @@ func inspect(ctx context.Context, s *session, c *client.Client, call *Call) (Ins
 		return Inspection{}, err
 	}
 	inspection := Inspection{Offers: []Offer{}}
+	var entries []*catalog.Entry
 	s.act(func(c *msgContext) {
-		inspection.Revision = s.link.revision
-		for _, e := range c.conn.catalog.Entries() {
-			inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.Public, s.state.Withheld(e), e.Scan(), e.Voucher(s.state.Trust).Covers, e.Unchecked()})
+		inspection.Revision, entries = s.link.revision, c.conn.catalog.Entries()
+		for _, e := range entries {
+			inspection.Offers = append(inspection.Offers, Offer{e.Descriptor, e.Public, s.state.Withheld(e), e.Scan(), e.Voucher(s.state.Trust).Covers, nil})
 		}
 	})
+	examineSchemas(ctx, entries, inspection.Offers)
 	if call == nil {
 		return inspection, nil
 	}
@@ -79,6 +83,20 @@ func inspect(ctx context.Context, s *session, c *client.Client, call *Call) (Ins
 	}
 	inspection.Result, inspection.Failed = []byte(res.Value()), inspection.Failed || res.Get("isError").IsTrue()
 	return inspection, err
+}
+
+// examineSchemas says of each entry's offer what goes unchecked. Each schema may take
+// a second, and a server may list thousands.
+func examineSchemas(ctx context.Context, entries []*catalog.Entry, offers []Offer) {
+	ctx, cancel := context.WithTimeout(ctx, examineTimeout)
+	defer cancel()
+	for i, e := range entries {
+		if ctx.Err() == nil {
+			offers[i].Unchecked = e.Unchecked()
+		} else if e.Kind == KindTool {
+			offers[i].Unchecked = []string{"unknown: the schemas of the tools before it took too long to examine"}
+		}
+	}
 }
 
 // listAsHost opens the link and lists all that the server offers.

@@ -1,12 +1,14 @@
 package interpose
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"stockade/interpose/internal/catalog"
 	"stockade/interpose/internal/raw"
 )
 
@@ -60,4 +62,14 @@ func TestInspectWaitsForASlowStartAndALongCall(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 	})
+}
+
+func TestInspectStopsExaminingSchemasInTime(t *testing.T) {
+	t.Parallel()
+	late, cancel := context.WithCancel(t.Context())
+	cancel()
+	offers := make([]Offer, 1)
+	if examineSchemas(late, []*catalog.Entry{catalog.NewEntry(KindTool, "echo", raw.Value(echo))}, offers); len(offers[0].Unchecked) != 1 {
+		t.Errorf("got %q", offers[0].Unchecked)
+	}
 }

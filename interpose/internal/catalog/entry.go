@@ -99,7 +99,7 @@ func NewEntry(kind Kind, name string, v raw.Value) *Entry {
 	body, source := v.Canonical(), raw.Value(bytes.Clone(v))
 	d := Descriptor{Pin{kind, name, body.Digest()}, []byte(body)}
 	lazily := func(member string, compile func(raw.Value) (*schema.Schema, error)) func() (*schema.Schema, error) {
-		return sync.OnceValues(func() (*schema.Schema, error) {
+		return schema.Lazily(func() (*schema.Schema, error) {
 			if kind != Tool || !source.Get(member).Given() {
 				return nil, nil
 			}
@@ -123,21 +123,28 @@ func (e *Entry) Poisoned() bool { return scan.Strong(e.Scan()) != nil }
 
 // Voucher returns what a trust, which may be nil, says of e.
 func (e *Entry) Voucher(trust Trust) Voucher {
+	if trust == nil {
+		return Voucher{}
+	}
 	if e.vouchedBy != trust {
 		e.voucher, e.vouchedBy = trust.Vouch(e.Descriptor), trust
 	}
 	return e.voucher
 }
 
-// Unchecked lists the rules of e's schemas that cannot be checked.
+// Unchecked lists the rules of e's schemas that cannot be checked. It keeps no schema, and needs no lock.
 func (e *Entry) Unchecked() (rules []string) {
-	for member, compile := range map[string]func() (*schema.Schema, error){"inputSchema": e.InputSchema, "outputSchema": e.OutputSchema} {
-		if s, err := compile(); err != nil {
+	for member, compile := range map[string]func(raw.Value) (*schema.Schema, error){"inputSchema": schema.CompileArguments, "outputSchema": schema.Compile} {
+		if e.Kind != Tool || !e.Source.Get(member).Given() {
+			continue
+		}
+		s, err := compile(e.Source.Get(member))
+		if err != nil {
 			rules = append(rules, member+": "+err.Error())
-		} else if s != nil {
-			for _, rule := range s.Unchecked {
-				rules = append(rules, member+rule)
-			}
+			continue
+		}
+		for _, rule := range s.Unchecked {
+			rules = append(rules, member+rule)
 		}
 	}
 	slices.Sort(rules)

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"encoding/json"
 	"runtime"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"stockade/interpose/internal/raw"
 )
@@ -30,6 +32,7 @@ type budget struct {
 	deadline      time.Time
 	allowed, ends time.Duration // of the thread's CPU time; ends is 0 until it is known
 	steps, visits int
+	depth         int // the greatest of the value
 
 	overran    bool
 	costlyFrom int // the size from which values are refused at once, if it overran
@@ -57,7 +60,7 @@ func (b *budget) work(v raw.Value, job func() error) (err error) {
 		}
 	}()
 	// Most work is over before it is worth asking the kernel for the CPU time.
-	b.allowed, b.ends, b.visits, b.deadline = patience*time.Duration(1+len(v)/(2<<20)), 0, 0, time.Now().Add(time.Millisecond)
+	b.allowed, b.ends, b.visits, b.depth, b.deadline = patience*time.Duration(1+len(v)/(2<<20)), 0, 0, 0, time.Now().Add(time.Millisecond)
 	return job()
 }
 
@@ -73,32 +76,57 @@ func (b *budget) checkClock() {
 		return
 	}
 	// Time in which we were stopped, kept waiting or busy elsewhere is not the schema's fault.
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_THREAD, &usage) // it fails only on a bad argument
-	used := time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	used := threadTime()
 	if b.ends = cmp.Or(b.ends, used+b.allowed); used >= b.ends {
 		panic(ErrCostly)
 	}
 	b.deadline = time.Now().Add(b.ends - used)
 }
 
+func threadTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_THREAD, &usage) // it fails only on a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // meter puts the budget in the place of formats, where each visit to a subschema
 // meets it. One that fails on its type or const does not get so far, so its parent pays.
 func (b *budget) meter(nodes []*jsonschema.Schema) {
 	for _, n := range nodes {
-		if n.Enum != nil && len(n.Enum.Values) > 16 { // which the library would search first
+		if n.Enum != nil { // which the library would search first
 			n.AllOf, n.Enum = append(n.AllOf, &jsonschema.Schema{Enum: n.Enum, DraftVersion: n.DraftVersion}), nil
+		}
+		if n.UniqueItems {
+			n.Extensions, n.UniqueItems = append(n.Extensions, uniqueItems{}), false
 		}
 		cost := 1 + len(n.AllOf) + len(n.AnyOf) + len(n.OneOf) + len(n.Required)
 		n.Format = &jsonschema.Format{Validate: func(v any) error {
 			items, _ := v.([]any)
 			members, _ := v.(map[string]any)
-			if b.visits += cost + len(items) + len(members); b.visits > maxVisits {
+			// An error holds its whole path, and each step of that takes stack.
+			if b.visits += (cost + len(items) + len(members)) * (1 + b.depth/16); b.visits > maxVisits {
 				panic(ErrCostly)
 			}
 			b.checkClock()
 			return nil
 		}}
+	}
+}
+
+// uniqueItems stands in for the library's, which cannot be stopped, and takes minutes
+// over items that it hashes alike. Two spellings of a number differ here.
+type uniqueItems struct{}
+
+func (uniqueItems) Validate(ctx *jsonschema.ValidatorContext, v any) {
+	items, _ := v.([]any)
+	seen := make(map[string]bool, len(items))
+	for _, item := range items {
+		text, _ := json.Marshal(item) // it was decoded from JSON
+		if seen[string(text)] {
+			ctx.AddError(&kind.UniqueItems{})
+			return
+		}
+		seen[string(text)] = true
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"stockade/interpose/internal/raw"
 )
@@ -102,5 +103,95 @@ func TestAnOverrunIsRemembered(t *testing.T) {
 		if err := b.work(c.next, func() error { return nil }); (err == nil) != c.tried {
 			t.Errorf("%d bytes after an overrun on %d: %v", len(c.next), len(c.costly), err)
 		}
+	}
+}
+
+// signs returns all arrays of so many ones, each with either sign.
+func signs(n int) string {
+	items := []string{"[0]"}
+	for range n {
+		var longer []string
+		for _, item := range items {
+			longer = append(longer, "[1,"+item[1:], "[-1,"+item[1:])
+		}
+		items = longer
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}
+
+// cpu returns the CPU time of a job that keeps to its thread.
+func cpu(job func()) time.Duration {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	before := threadTime()
+	job()
+	return threadTime() - before
+}
+
+func TestNoKeywordOutrunsTheBudget(t *testing.T) {
+	t.Parallel()
+	for source, value := range map[string]string{
+		`{"uniqueItems":true}`:                              signs(12), // which the library hashes alike
+		`{"items":{"enum":` + repeated("1e-300", 16) + `}}`: repeated("1e300", 200_000),
+	} {
+		s, err := Compile([]byte(source))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if used := cpu(func() { _ = s.Check([]byte(value)) }); used > 2*patience {
+			t.Errorf("%.40s took %v", source, used)
+		}
+	}
+}
+
+func TestItemsMustBeUniqueAsValues(t *testing.T) {
+	s, _ := Compile([]byte(`{"uniqueItems":true}`))
+	for value, unique := range map[string]bool{
+		`[1,"1",[1],{"a":1},true,null]`: true, `[[[]],[[],[]]]`: true, `"aa"`: true,
+		`["a","b","\u0061"]`: false, `[{"a":1,"b":2},{"b":2,"a":1}]`: false,
+	} {
+		if err := s.Check([]byte(value)); (err == nil) != unique || err != nil && !strings.Contains(err.Error(), "uniqueItems") {
+			t.Errorf("%s: %v", value, err)
+		}
+	}
+}
+
+func TestADeepValueTakesNoMoreMemory(t *testing.T) {
+	s, _ := Compile([]byte(`{"type":"array","items":{"$ref":"#"}}`))
+	deep := []byte(strings.Repeat("[", 500) + repeated("1", 100_000) + strings.Repeat("]", 500))
+	var err error
+	if used := allocated(func() { err = s.Check(deep) }); !errors.Is(err, ErrCostly) || used > 64<<20 {
+		t.Errorf("got %.80v, in %d MiB", err, used>>20)
+	}
+	if err := s.Check([]byte(strings.Repeat("[", 500) + strings.Repeat("]", 500))); err != nil {
+		t.Errorf("a small one: %v", err)
+	}
+}
+
+func TestOnlyTheLatestLargeSchemasStayInMemory(t *testing.T) {
+	compiles := 0
+	tool := func(source string) func() (*Schema, error) {
+		return Lazily(func() (*Schema, error) {
+			compiles++
+			return Compile([]byte(source))
+		})
+	}
+	tools := []func() (*Schema, error){tool(`{"pattern":"^[a-z]{1,1000}$"}`)}
+	for range len(latestLarge) + 1 {
+		tools = append(tools, tool(`{"pattern":"`+strings.Repeat("[a-z]{1000}", 20)+`"}`))
+	}
+	use := func(i int) int {
+		before := compiles
+		if s, err := tools[i](); s == nil {
+			t.Fatal(err)
+		}
+		return compiles - before
+	}
+	for i := range tools {
+		use(i)
+	}
+	runtime.GC()
+	if small, latest, oldest := use(0), use(len(tools)-1), use(1); small != 0 || latest != 0 || oldest != 1 {
+		t.Errorf("compiled again: the small one %d times, the latest %d and the oldest %d", small, latest, oldest)
 	}
 }

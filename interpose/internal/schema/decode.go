@@ -20,6 +20,7 @@ func (s *Schema) decode(v raw.Value) (tree any) {
 func (s *Schema) decodeNext(d *jsontext.Decoder) any {
 	s.step()
 	token, _ := d.ReadToken() // a raw.Value is valid
+	s.depth = max(s.depth, d.StackDepth())
 	switch token.Kind() {
 	case '"':
 		return token.String()

@@ -15,7 +15,7 @@ const (
 )
 
 // patterns returns an engine that compiles each pattern once, if it is within bounds.
-func (b *budget) patterns() jsonschema.RegexpEngine {
+func (s *Schema) patterns() jsonschema.RegexpEngine {
 	compiled, left := map[string]jsonschema.Regexp{}, maxProgram
 	compile := func(pattern string) jsonschema.Regexp {
 		if len(pattern) > maxPattern {
@@ -28,11 +28,11 @@ func (b *budget) patterns() jsonschema.RegexpEngine {
 		if programSize(tree) > left {
 			return foreign("it is too large")
 		}
-		left -= programSize(tree)
-		return timed{regexp.MustCompile(pattern), b}
+		left, s.size = left-programSize(tree), s.size+sizeOfInstruction*programSize(tree)
+		return timed{regexp.MustCompile(pattern), &s.budget}
 	}
 	return func(pattern string) (jsonschema.Regexp, error) {
-		if b.checkClock(); compiled[pattern] == nil {
+		if s.checkClock(); compiled[pattern] == nil {
 			compiled[pattern] = compile(pattern)
 		}
 		return compiled[pattern], nil

@@ -28,6 +28,7 @@ var (
 type Schema struct {
 	root     *jsonschema.Schema
 	defaults bool // they stand in for required properties
+	size     int  // roughly, the bytes that it holds
 	// Unchecked lists the rules that are left to the server, each after its place.
 	Unchecked []string
 
@@ -49,6 +50,7 @@ func (s *Schema) read(source raw.Value) (*Schema, error) {
 		return nil, ErrCostly
 	}
 	lateinit.Finish()
+	s.size = sizeOfByte * len(source)
 	engine := s.patterns()
 	err := s.work(source, func() (err error) {
 		for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
@@ -91,6 +93,7 @@ func (s *Schema) compile(document any, draft *jsonschema.Draft, engine jsonschem
 	case err != nil:
 		return ErrMalformed
 	}
+	s.size += sizeOfSubschema * len(nodes)
 	s.soften(nodes)
 	s.meter(nodes)
 	return nil
