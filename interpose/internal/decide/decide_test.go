@@ -59,6 +59,7 @@ func TestWithheld(t *testing.T) {
 		{"pinned", "", pinned(ByFirstUse, plain), vouching{}, plain, ""},
 		{"new", "", Standing{}, vouching{}, plain, pinNew},
 		{"changed", "", pinned(ByFirstUse, plain), vouching{}, tool("echo", "More."), PinChanged},
+		{"changed by an update", "", Standing{Retired: []catalog.Pin{{Kind: catalog.Tool, Name: "echo"}}}, vouching{}, plain, PinChanged},
 		{"poisoned", "", Standing{}, vouching{}, bad, poisoned},
 		{"poisoned, but approved", "", pinned(ByPerson, bad), vouching{}, bad, ""},
 		{"poisoned, and signed by its author", "", Standing{}, vouching{Covers: catalog.CoversWhole}, bad, poisoned},

@@ -15,12 +15,15 @@ type State struct {
 	Principal string
 	Trust     catalog.Trust        // nil if there is none
 	Standing                       // set by With
-	known     map[catalog.Pin]bool // the approved pins, without their digests
+	known     map[catalog.Pin]bool // the approved and retired pins, without their digests
 }
 
 // With returns the state under another standing.
 func (s State) With(standing Standing) State {
 	s.Standing, s.known = standing, make(map[catalog.Pin]bool, len(standing.Approved))
+	for _, pin := range standing.Retired {
+		s.known[pin] = true
+	}
 	for pin := range standing.Approved {
 		s.known[catalog.Pin{Kind: pin.Kind, Name: pin.Name}] = true
 	}
@@ -35,6 +38,9 @@ type Standing struct {
 	// for it, and it makes no claims.
 	Stranger bool
 	Approved map[catalog.Pin]Approver
+	// Retired are pins, without their digests, that an update took from descriptors
+	// which it changed. Those are not new.
+	Retired []catalog.Pin
 	// Rivals maps a claim's key to the other servers, in overlapping scopes,
 	// that have a live claim on it which is not passive.
 	Rivals map[string][]string

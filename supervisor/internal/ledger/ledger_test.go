@@ -152,6 +152,9 @@ func TestAnUpdateRetiresTheOldVersionsPins(t *testing.T) {
 		t.Errorf("approved: %v", st.Approved)
 	}
 	f.pending("a", "pin_changed changed")
+	if got := f.standing(s).Retired; !slices.Equal(got, []interpose.Pin{{Kind: changed.Kind, Name: changed.Name}}) {
+		t.Errorf("retired: %v", got)
+	}
 }
 
 func TestWarmStartWritesNothing(t *testing.T) {

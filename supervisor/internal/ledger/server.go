@@ -16,6 +16,8 @@ type record struct {
 	// that it has left and whose pins are kept. trees.go explains.
 	Tree   string   `json:"tree,omitempty"`
 	Former []string `json:"former,omitempty"`
+	// Retired is as in [interpose.Standing].
+	Retired []interpose.Pin `json:"retired,omitempty"`
 }
 
 // A stranger is the latest other program that ran under a server's name.
@@ -115,13 +117,14 @@ func (s *Server) errReplaced() error {
 // a first use, and what is held stays so until then.
 func (s *Server) Standing() (st interpose.Standing, err error) {
 	err = s.ledger.view(func(t *txn) {
-		if r, enrolled := s.ledger.record(t, s.name); enrolled {
+		r, enrolled := s.ledger.record(t, s.name)
+		if enrolled {
 			if now := approved(t, s.holder(r)); t.err == nil {
 				s.lastPins.Store(&now)
 			}
 		}
 		if last := s.lastPins.Load(); last != nil {
-			st = interpose.Standing{Enrolled: true, Stranger: !s.isEnrolled(t), Approved: *last}
+			st = interpose.Standing{Enrolled: true, Stranger: !s.isEnrolled(t), Approved: *last, Retired: r.Retired}
 		}
 		st.Rivals, st.Owner = contest(t, s.name, s.scope, !st.Stranger)
 		s.taint(t, &st)

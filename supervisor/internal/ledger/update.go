@@ -67,12 +67,18 @@ func (s *Server) move(m Move, change func(*txn, *record)) error {
 // Update moves to a new version. That gets the pins of what it offers and those
 // that a person approved, and the rest is held.
 func (s *Server) Update(m Move, offered, approve []interpose.Descriptor) error {
-	return s.move(m, func(t *txn, _ *record) {
+	return s.move(m, func(t *txn, r *record) {
 		keepOnly(t, s.name, offered)
 		for _, d := range approve {
 			pin(t, s.name, d, interpose.ByPerson)
 		}
 		s.hold(t, s.name, offered)
+		r.Retired = nil
+		for _, w := range held.of(t, s.name) {
+			if unapproved(t, s.name, w.Descriptor).Approved != nil {
+				r.Retired = append(r.Retired, interpose.Pin{Kind: w.Kind, Name: w.Name})
+			}
+		}
 	})
 }
 
