@@ -38,42 +38,49 @@ func faultInRules() error {
 	return cmp.Or(err, inRego, floor.Invalid(inKeys))
 }
 
-// awaitSettled returns the stamp of rules that are fit to be judged by, and the
-// fault in them if that has lasted.
-func (s *Store) awaitSettled(ctx context.Context) (last stamp, fault error) {
-	began := time.Now()
-	var changed, valid time.Time
-	for valid = began; ; {
-		if next := s.stamp(); next != last {
-			if fault == nil {
-				valid = time.Now()
-			}
-			last, changed, fault = next, time.Now(), faultInRules()
-		}
-		if fault == nil && (time.Since(changed) >= quietFor || time.Since(began) >= maxSettling) || fault != nil && time.Since(valid) >= invalidFor {
-			return last, fault
-		}
+// awaitSettled waits until the rules are fit to be judged by: valid and no longer
+// changing, or invalid for so long that no installation explains it. It returns
+// their stamp, and their fault.
+func (s *Store) awaitSettled(ctx context.Context) (stamp, error) {
+	seen, fault, began := s.stamp(), faultInRules(), time.Now()
+	lastChange, lastValid := began, began
+	for {
 		select {
 		case <-ctx.Done():
-			return last, ctx.Err()
+			return seen, ctx.Err()
 		case <-time.After(settlePoll):
+		}
+		if fault == nil {
+			lastValid = time.Now()
+		}
+		if next := s.stamp(); next != seen {
+			seen, fault, lastChange = next, faultInRules(), time.Now()
+		}
+		settled := time.Since(lastChange) >= quietFor || time.Since(began) >= maxSettling
+		if fault == nil && settled || time.Since(lastValid) >= invalidFor {
+			return seen, fault
 		}
 	}
 }
 
-// prepareSettled prepares a launch, and another if the rules were being
-// installed meanwhile, or have changed during its fetch.
+// prepareSettled prepares a launch. If the administrator's rules were being installed
+// just then, or changed during its fetch, it prepares one more under the new ones.
 func (s *Store) prepareSettled(ctx context.Context, newLaunch func() *launch) (*launch, error) {
-	for again := true; ; again = false {
+	prepare := func() (*launch, error) {
 		l := newLaunch()
 		l.ruleState.stamp = s.stamp() // first, so that a change during the reading is seen later
-		err := l.prepare(ctx)
-		if again && floorReason(err) == floorInvalid && admin.TakeStamp().Age() < invalidFor {
-			_, _ = s.awaitSettled(ctx) // the next launch finds out the same
-		}
-		if !again || !Forbidden(err) && err != nil || admin.TakeStamp() == l.ruleState.stamp.theirs {
-			return l, err
-		}
-		l.close()
+		return l, l.prepare(ctx)
 	}
+	l, err := prepare()
+	if err != nil && !Forbidden(err) { // no rule is the cause
+		return l, err
+	}
+	if floorReason(err) == floorInvalid && admin.TakeStamp().Age() < invalidFor {
+		_, _ = s.awaitSettled(ctx) // a fault that lasts is the one in err, or the next launch finds it
+	}
+	if admin.TakeStamp() == l.ruleState.stamp.theirs {
+		return l, err
+	}
+	l.close()
+	return prepare()
 }
