@@ -57,7 +57,7 @@ func nextStep(c *msgContext, r *request) (step func() error, _ error) {
 		return nil, c.conn.dead
 	}
 	if e := call.target; e != nil {
-		if list := c.conn.catalog.List(e.Kind); list.Epoch != r.epoch || list.Live[e.Public] != e {
+		if list := c.conn.catalog.List(e.Kind); list.Epoch != r.epoch || list.Live[e.Public] != e || unjudged(c, e) {
 			return func() error { return confirmTarget(c, r) }, nil
 		}
 	}
@@ -116,7 +116,7 @@ func resolveTarget(c *msgContext, r *request, kind Kind, path ...string) error {
 	return nil
 }
 
-// confirmTarget looks again for a target whose list has changed. The arguments,
+// confirmTarget looks again for a target whose list, or the policy on it, has changed. The arguments,
 // the policy and a person's yes were all about the old descriptor, so it has to be the same.
 func confirmTarget(c *msgContext, r *request) error {
 	old := r.call.target

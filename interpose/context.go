@@ -2,6 +2,7 @@ package interpose
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"stockade/interpose/internal/wire"
@@ -65,44 +66,41 @@ func (c *msgContext) tellHost(m *wire.Message) { c.toHost.Add(m.Line(), c.from) 
 
 // A fifoLock lets one message in at a time, in the order in which they came.
 type fifoLock struct {
-	last chan struct{} // closed when the latest to come has left; nil if all have
+	queue []chan struct{} // the first is in; each of the others is closed when its turn comes
 }
 
-func (l *fifoLock) busy() bool { return l.last != nil }
+func (l *fifoLock) busy() bool { return len(l.queue) > 0 }
 
 // enqueue makes those who come from now on wait until leave is called.
-func (l *fifoLock) enqueue() (leave func()) {
+func (l *fifoLock) enqueue() (turn <-chan struct{}, leave func()) {
 	mine := make(chan struct{})
-	l.last = mine
-	return func() {
-		if close(mine); l.last == mine {
-			l.last = nil
+	l.queue = append(l.queue, mine)
+	return mine, func() {
+		i := slices.Index(l.queue, mine)
+		if l.queue = slices.Delete(l.queue, i, i+1); i == 0 && l.busy() {
+			close(l.queue[0])
 		}
 	}
 }
 
 // inOrder runs do inside the lock. Waiting and doing must end in time.
-func (c *msgContext) inOrder(l *fifoLock, most time.Duration, do func(context.Context) error) error {
+func (c *msgContext) inOrder(l *fifoLock, most time.Duration, do func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(c.ctx, most)
 	defer cancel()
-	ahead := l.last
-	leave, late := l.enqueue(), false
-	if ahead != nil {
+	held := l.busy()
+	turn, leave := l.enqueue()
+	defer leave()
+	if held {
 		c.wait(func() {
 			select {
-			case <-ahead:
+			case <-turn:
 			case <-ctx.Done():
-				late = true
+				err = wire.ErrTimeout
 			}
 		})
 	}
-	if late {
-		go func() {
-			<-ahead
-			c.act(func(*msgContext) { leave() })
-		}()
-		return wire.ErrTimeout
+	if err != nil {
+		return err
 	}
-	defer leave()
 	return do(ctx)
 }

@@ -29,7 +29,7 @@ func awaitLink(c *msgContext, r *request) error {
 }
 
 func awaitHandshake(c *msgContext, most time.Duration) error {
-	if !c.link.handshake.busy() || c.from == wire.Server && c.conn.dead != nil { // whose end the next start waits for
+	if !c.link.handshake.busy() {
 		return nil
 	}
 	if err := c.inOrder(&c.link.handshake, most, func(context.Context) error { return nil }); err != nil {
@@ -48,10 +48,11 @@ func awaitInitialize(c *msgContext, most time.Duration) error {
 
 // initialize opens a legacy link, which holds until the server says otherwise.
 func initialize(c *msgContext, r *request) error {
-	r.capabilities = narrow(c.Options, bytes.Clone(r.Body.Get("capabilities")))
+	c.link.declared = bytes.Clone(r.Body.Get("capabilities"))
+	r.capabilities = narrow(c.Options, c.link.declared)
 	r.Body.Set("capabilities", r.capabilities)
 	c.link.era, c.link.hello, c.link.settled = legacy, r.Body.Value().Object(), map[string]*wire.Message{}
-	leave := c.link.handshake.enqueue()
+	_, leave := c.link.handshake.enqueue()
 	r.onDone = func() {
 		if c.link.revision == "" { // it failed, so the host may try again
 			c.link.era = undecided

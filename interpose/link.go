@@ -43,8 +43,9 @@ type link struct {
 	fromSnapshot map[string]*request // by method: what to ask again of a server that wakes
 
 	// Of a legacy link.
-	hello   raw.Object               // the params of initialize, as a server gets them
-	settled map[string]*wire.Message // the requests that set the log level, and each subscription
+	declared raw.Value                // the host's capabilities, as it gave them
+	hello    raw.Object               // the params of initialize, as a server gets them
+	settled  map[string]*wire.Message // the requests that set the log level, and each subscription
 }
 
 // admit finds the era of a request, and holds it to the link's.

@@ -162,7 +162,7 @@ func announce(c *msgContext) {
 				c.log.withheld(&c.state, e)
 			}
 		}
-		if shown.changed && (c.conn.dead == nil || c.Restart) && c.limits.changes.Allow() {
+		if shown.changed && (c.conn.dead == nil || c.Restart) && !c.link.handshake.busy() && c.limits.changes.Allow() {
 			shown.changed = false
 			broadcast(c, wire.Request(nil, list.Changed(), nil))
 		}

@@ -121,7 +121,7 @@ func judge(c *msgContext, in PolicyInput) (d Decision, err error) {
 
 // applyPolicy judges a call, a resource read or a prompt.
 func applyPolicy(c *msgContext, r *request) (err error) {
-	call := &r.call
+	call, epoch := &r.call, c.policyEpoch // the input is made for this policy, so its successor is asked anew
 	in := policyInput(c, r.Method, r.Body.Value(), call.target)
 	if r.Method == "tools/call" && c.policy.Counts() {
 		// A call is added before it is judged, so that calls which race cannot all slip
@@ -137,7 +137,7 @@ func applyPolicy(c *msgContext, r *request) (err error) {
 	}
 	d, err := judge(c, in)
 	call.judged, call.policyAsks, call.labels = in.Taint, sentences(d.Ask), append(call.labels, d.Labels...)
-	call.judgedBy = c.policyEpoch
+	call.judgedBy = epoch
 	slices.Sort(call.labels)
 	call.labels = slices.Compact(call.labels)
 	return err
@@ -149,10 +149,15 @@ func uncount(c *msgContext, r *request) {
 	}
 }
 
+// unjudged reports whether the policy in force has yet to say if e may be listed.
+func unjudged(c *msgContext, e *catalog.Entry) bool {
+	return c.policy != nil && e.Kind == KindTool && e.Policy == nil
+}
+
 // judgeListed asks the policy about each tool of a list.
 func judgeListed(c *msgContext, entries []*catalog.Entry) error {
 	for _, e := range entries {
-		if c.policy == nil || e.Kind != KindTool || e.Policy != nil {
+		if !unjudged(c, e) {
 			continue
 		}
 		in := policyInput(c, "tools/list", e.Source, e)

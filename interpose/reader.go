@@ -133,6 +133,7 @@ func fromHost(c *msgContext, frame wire.Frame) {
 
 func fromServer(c *msgContext, frame wire.Frame) {
 	switch m := frame.Message; {
+	case c.conn.dead != nil: // we have ended it, and the options in force may be the next server's
 	case m == nil:
 		serverFault(c, frame)
 	case m.IsRequest():

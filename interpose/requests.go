@@ -68,8 +68,8 @@ var requestChecks = []func(*msgContext, *request) error{
 	awaitLink,
 	connect,
 	checkEra,
+	wakeFor, // which can bring new settings
 	narrowCapabilities,
-	wakeFor,
 	handleRequest,
 	openState,
 }

@@ -43,21 +43,27 @@ func restart(c *msgContext) error {
 		return err
 	}
 	awaitCalls(c, restartGrace)
+	wasAsleep := c.current.asleep
+	retire(c, c.current, errRestarted) // without waiting behind a handshake that the server drags out
 	return c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
+		retire(c, c.current, errRestarted)             // it may have been starting
 		if c.session.Options != before || c.recalled { // it has woken or been recalled meanwhile, and only the latest reload holds
 			if next, err = reload(c); err != nil {
 				return err
 			}
 		}
-		wasAsleep := c.current.asleep
-		retire(c, c.current, errRestarted)
-		adopt(c, next)
 		listsChanged(c)
-		if wasAsleep && c.Snapshot != nil {
-			return nil
-		}
-		return reconnect(ctx, c)
+		return startUnder(ctx, c, next, wasAsleep)
 	})
+}
+
+// startUnder follows a server that we have ended with one under the next options.
+// One that slept goes on sleeping, if it can.
+func startUnder(ctx context.Context, c *msgContext, next *Options, wasAsleep bool) error {
+	if adopt(c, next); wasAsleep && c.Snapshot != nil && !subscribed(c) {
+		return nil
+	}
+	return reconnect(ctx, c)
 }
 
 // awaitCalls gives the requests in flight some time to finish.
@@ -96,6 +102,9 @@ func adopt(c *msgContext, next *Options) {
 		c.session.Options, c.Options, c.log.write = next, next, next.Log
 		c.link.settings, c.state.Settings, c.state.Trust = &next.Settings, &next.Settings, nil
 		c.current.catalog = c.current.catalog.Successor(next.Settings.Prefix)
+		if c.link.era == legacy {
+			c.link.hello.Set("capabilities", narrow(next, c.link.declared))
+		}
 		if c.recalled {
 			listsChanged(c)
 		}
@@ -161,7 +170,7 @@ func reconnect(ctx context.Context, c *msgContext) error {
 		retire(c, conn, why)
 		return why
 	}
-	leave := conn.listing.enqueue() // calls wait for that
+	_, leave := conn.listing.enqueue() // calls wait for that
 	go c.act(func(c *msgContext) {
 		c.conn = conn
 		awaitRoots(c)
@@ -190,8 +199,8 @@ func resume(ctx context.Context, c *msgContext) error {
 	}
 	c.conn.opening = opening
 	c.conn.completeHandshake(nil)
-	for _, m := range c.link.settled { // nobody waits for the answers
-		c.conn.out.Add(wire.Request(client.NewID(), m.Method, m.Body).Line(), c.from)
+	for _, m := range c.link.settled {
+		c.conn.out.Add(wire.Request(c.conn.client.UnawaitedID(), m.Method, m.Body).Line(), c.from)
 	}
 	return nil
 }

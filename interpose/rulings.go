@@ -84,10 +84,7 @@ func recall(c *msgContext, why *wire.Refusal, kill func()) {
 				}
 				return err
 			}
-			if adopt(c, next); wasAsleep && c.Snapshot != nil && !subscribed(c) {
-				return nil
-			}
-			return reconnect(ctx, c)
+			return startUnder(ctx, c, next, wasAsleep)
 		})
 	})
 }

@@ -19,9 +19,10 @@ var errAsleep = wire.Refuse("stopped", "The server is not running.").WithCode(wi
 // newSleeping returns the connection of a session whose server is not running.
 // What is sent on it goes nowhere, and its catalog is never that of a live one.
 func newSleeping(cat *catalog.Catalog, opening raw.Object) *connection {
-	conn := &connection{asleep: true, out: outbox.New(io.Discard), close: func() error { return nil },
+	conn := &connection{asleep: true, out: outbox.New(io.Discard), close: func() error { return nil }, ended: make(chan struct{}),
 		client: client.New(func(*wire.Message) {}), catalog: cat, opening: opening, sent: map[wire.Key]*request{}}
 	conn.client.Fail(errAsleep)
+	close(conn.ended)
 	return conn
 }
 
@@ -44,7 +45,7 @@ func wakeFor(c *msgContext, r *request) error {
 		return wake(ctx, c)
 	})
 	// The link and the settings may have changed meanwhile.
-	for _, check := range []func(*msgContext, *request) error{awaitInitializeFor, connect, checkEra, narrowCapabilities} {
+	for _, check := range []func(*msgContext, *request) error{awaitInitializeFor, connect, checkEra} {
 		if err == nil {
 			err = check(c, r)
 		}
@@ -71,6 +72,9 @@ func answerWithoutServer(c *msgContext, r *request) *wire.Message {
 
 // answerAsleep answers in the place of a sleeping server. That passes every check that a live one does.
 func answerAsleep(c *msgContext, r *request) {
+	if slices.Contains(renewed, r.Method) {
+		c.link.fromSnapshot[r.Method] = r.template()
+	}
 	if r.listen == nil {
 		serverAnswer(c, r.ID, r.standIn, nil)
 		return

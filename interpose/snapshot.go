@@ -25,13 +25,13 @@ func snapshotKey(c *msgContext, r *request, method string) string {
 	if method == "initialize" && c.link.era != legacy {
 		hello = r.Body
 	}
-	capabilities, info := narrow(c.Options, hello.Get("capabilities")), hello.Get("clientInfo")
+	capabilities, info := hello.Get("capabilities"), hello.Get("clientInfo")
 	if r.modern {
 		revision, capabilities, info = ModernRevision, r.capabilities, r.meta.Get(wire.MetaClient)
 	} else if method == "initialize" {
 		revision = hello.Get("protocolVersion").Text()
 	}
-	return raw.Strings([]string{method, revision, string(capabilities.Canonical()), info.Get("name").Text()}).Digest()
+	return raw.Strings([]string{method, revision, string(narrow(c.Options, capabilities).Canonical()), info.Get("name").Text()}).Digest()
 }
 
 // fromSnapshot returns the stored answer to a request, or nil. No first use is made from one.
@@ -46,9 +46,6 @@ func fromSnapshot(c *msgContext, r *request) (answer *wire.Message) {
 			answer = frames[0].Message
 		}
 	})
-	if answer != nil && r.Method != "initialize" && c.conn.catalog.ListedBy(r.Method) == nil {
-		c.link.fromSnapshot[r.Method] = r.template()
-	}
 	return answer
 }
 
@@ -100,12 +97,15 @@ func keepList(c *msgContext, r *request, list *catalog.List, entries []*catalog.
 	keep(c, r, list.Method, wire.Result(nil, result))
 }
 
+// renewed are the stored answers that neither a replayed handshake nor compareLists brings up to date.
+var renewed = []string{"server/discover", "resources/list"}
+
 // renewSnapshot asks a server that has woken for what the host got from the snapshot.
 func renewSnapshot(c *msgContext) {
 	if c.link.era == legacy && c.conn.opening != nil {
 		keep(c, &request{ours: true}, "initialize", wire.Result(nil, c.conn.opening))
 	}
-	for _, method := range []string{"server/discover", "resources/list"} {
+	for _, method := range renewed {
 		r := c.link.fromSnapshot[method]
 		if r == nil || c.Snapshot == nil || r.modern != (c.link.era == modern) {
 			continue

@@ -141,7 +141,7 @@ func deliver(c *msgContext, r *request, m *wire.Message) {
 
 // broadcast sends a notification of our own to whoever is listening for it.
 func broadcast(c *msgContext, m *wire.Message) {
-	if c.link.era == legacy && !c.link.handshake.busy() {
+	if c.link.era == legacy {
 		c.tellHost(m)
 	}
 	for r := range c.open.listens {

@@ -46,11 +46,11 @@ func (l *List) Fresh(public string) bool {
 // Expire makes e count as not fresh.
 func (e *Entry) Expire() { e.epoch = -1 }
 
-// Fingerprint changes whenever the live entries, or the verdicts on them, do.
+// Fingerprint changes whenever the live entries, their public names or the verdicts on them do.
 func (l *List) Fingerprint(verdict func(*Entry) string) uint64 {
 	sum := uint64(1)
 	for _, e := range l.Live {
-		sum += maphash.Comparable(seed, [2]string{e.Digest, verdict(e)})
+		sum += maphash.Comparable(seed, [3]string{e.Public, e.Digest, verdict(e)})
 	}
 	return sum
 }

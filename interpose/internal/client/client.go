@@ -89,6 +89,13 @@ func (c *Client) Call(ctx context.Context, method string, params raw.Object) (ra
 	return nil, context.Cause(c.alive)
 }
 
+// UnawaitedID returns the id for a request whose answer is taken, and dropped.
+func (c *Client) UnawaitedID() raw.Value {
+	id := NewID()
+	c.waiting.Store(wire.KeyOf(id), make(chan answer, 1))
+	return id
+}
+
 // Take ends the request with this id by m, or else by why. It reports whether there was one.
 func (c *Client) Take(id raw.Value, m *wire.Message, why error) bool {
 	answered, ours := c.waiting.LoadAndDelete(wire.KeyOf(id))
