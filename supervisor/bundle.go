@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"stockade/internal/files"
 	"stockade/profiles"
@@ -57,8 +58,10 @@ func strayFiles(dir string) (faults error) {
 			return fs.SkipDir
 		case bundle && entry.Type().IsRegular() && holdsPrivateKey(path):
 			faults = errors.Join(faults, fmt.Errorf("%s is a private key, and every user could sign with it: take it out, and revoke it if it has shipped", path))
-		case meantAs(name, floored) != "":
-			faults = errors.Join(faults, fmt.Errorf("%s is never read: did you mean %s?", path, meantAs(name, floored)))
+		default:
+			if meant := meantAs(name, floored); meant != "" {
+				faults = errors.Join(faults, fmt.Errorf("%s is never read: did you mean %s?", path, meant))
+			}
 		}
 		return nil
 	})
@@ -95,8 +98,9 @@ func nearly(word string, known ...string) string {
 	return ""
 }
 
+var privateKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^-----BEGIN [A-Z ]*PRIVATE KEY-----`) })
+
 func holdsPrivateKey(path string) bool {
 	text, _ := files.ReadText(path, 1<<20) // no key is larger
-	found, _ := regexp.Match(`(?m)^-----BEGIN [A-Z ]*PRIVATE KEY-----`, text)
-	return found
+	return privateKey().Match(text)
 }
