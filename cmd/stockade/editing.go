@@ -96,7 +96,7 @@ func (e *editing) confirm(question styled) error {
 	return exitStatus(exitFailed)
 }
 
-func (e *editing) write(verb string) {
+func (e *editing) write(verb string, wrapped bool) {
 	e.written = e.survey.Write()
 	if len(e.written) == 0 {
 		return
@@ -105,7 +105,7 @@ func (e *editing) write(verb string) {
 		e.out.printf("Wrote %s\n%s\n", tilde(w.File), e.out.paint(dim, "  backup: %s", tilde(w.Backup)))
 	}
 	for _, s := range e.survey.Planned() {
-		if err := e.store.LogWrapping(s.Name, s.File, s.Key, verb == "Wrapped"); err != nil {
+		if err := e.store.LogWrapping(s.Name, s.File, s.Key, wrapped); err != nil {
 			e.err.errorf("%v", err)
 		}
 	}

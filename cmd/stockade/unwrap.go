@@ -54,7 +54,7 @@ func (e *editing) unwrap(check bool) error {
 	if agreed, err := e.agree("Unwrap", allDone); !agreed {
 		return err
 	}
-	e.write("Unwrapped")
+	e.write("Unwrapped", false)
 	for _, s := range e.survey.Planned() {
 		if s.Name == "" {
 			continue

@@ -69,7 +69,7 @@ func (e *editing) wrap(inspect, onlyNew bool) error {
 			e.askProjects()
 		}
 	}
-	e.write("Wrapped")
+	e.write("Wrapped", true)
 	showExposed(e.out, e.survey)
 	showLacking(e.out, e.survey.Servers)
 	return e.finish(allDone())

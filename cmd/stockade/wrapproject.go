@@ -78,7 +78,7 @@ func showLacking(t *terminal, servers []*wrapping.Server) {
 	if slices.ContainsFunc(servers, func(s *wrapping.Server) bool { return !s.Wrapped() }) {
 		t.printf("Then wrap again.\n")
 	}
-	if slices.ContainsFunc(servers, func(s *wrapping.Server) bool { return strings.HasSuffix(s.Need.Command, " FOLDER") }) {
+	if slices.ContainsFunc(servers, func(s *wrapping.Server) bool { return s.Need.AsksFolder }) {
 		t.say("", "Put the project's path for FOLDER: that server's host may start it elsewhere.")
 	}
 }

@@ -26,15 +26,13 @@ func (m Machine) judgeContainer(s *Server) {
 	case s.Entry.Managed:
 		s.Fix = leavePlugin(s.Entry.File)
 	default:
-		s.Fix = wrapImage
+		s.Fix, s.sandboxable = "`stockade wrap` runs its image in the sandbox, with no engine.", true
 	}
 }
 
-const wrapImage = "`stockade wrap` runs its image in the sandbox, with no engine."
-
 // takeImage makes a container that stockade can run itself an entry like any other.
 func (s *Server) takeImage() {
-	if s.Status == Container && s.Fix == wrapImage {
+	if s.Status == Container && s.sandboxable {
 		s.Status, s.Fix = Unwrapped, ""
 	}
 }

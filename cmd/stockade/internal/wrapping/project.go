@@ -27,6 +27,9 @@ type Need struct {
 	// Workspace is set if the host can put the open project into the entry.
 	Workspace bool `json:"-"`
 
+	// AsksFolder is set if Command has FOLDER.
+	AsksFolder bool `json:"-"`
+
 	untried Server // for another trial, with Profile
 }
 
@@ -58,6 +61,7 @@ func (m Machine) need(s *Server, result outcome) *Need {
 		n.Command = supervisor.CommandLine("stockade", "grant", s.Name, "--profile", n.Profile)
 		if n.Folder != "." && !enough {
 			n.Command += " " + supervisor.CommandLine("--"+string(n.Likely), cmp.Or(n.Folder, "FOLDER"))
+			n.AsksFolder = n.Folder == ""
 		}
 	case !s.Stdio, result.failure != "", len(result.Offers) == 0, result.Sandbox.Backend == sandbox.None, slices.ContainsFunc(writes, isProject), enough && n.Has == Read:
 		return nil
@@ -65,6 +69,7 @@ func (m Machine) need(s *Server, result outcome) *Need {
 		return nil
 	case !enough:
 		n.Command = s.grant(string(n.Likely), cmp.Or(n.Folder, "FOLDER"))
+		n.AsksFolder = n.Folder == ""
 	}
 	return n
 }

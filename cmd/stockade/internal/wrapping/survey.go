@@ -44,12 +44,13 @@ type Server struct {
 
 	Entry *hostconfig.Entry `json:"-"`
 
-	id        entryID
-	front     int    // how many words of its command line are stockade's
-	flags     []flag // that a planned wrap gives to run
-	change    *hostconfig.Change
-	notToEdit bool // it was found, but is not this command's to edit
-	tried     bool // with its present settings
+	id          entryID
+	front       int    // how many words of its command line are stockade's
+	flags       []flag // that a planned wrap gives to run
+	change      *hostconfig.Change
+	notToEdit   bool // it was found, but is not this command's to edit
+	sandboxable bool // it is a container that stockade can run itself
+	tried       bool // with its present settings
 }
 
 // An entryID tells an entry from every other, from one day to the next.
