@@ -1,7 +1,6 @@
 package report
 
 import (
-	"net"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -81,7 +80,7 @@ func (b *builder) exposure(s *server) {
 		f.Severity, f.Title = Medium, say("%s is reached over HTTP, and nothing filters its messages: its descriptors can change unseen", s.Name)
 		if u, err := url.Parse(s.entry.Entry.URL); err == nil && u.Host != "" {
 			f.Evidence = append(f.Evidence, from("config", "it is at %s", u.Scheme+"://"+u.Host)...)
-			if u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+			if u.Scheme == "http" && !profiles.SecureURL(u) {
 				f.ID, f.Severity, f.Title = "remote_cleartext", High, say("%s is reached without TLS: anyone on the way can read its tokens and rewrite its tools", s.Name)
 				f.Fix = &Fix{say("Give %s an https address%s.", s.Name, s.where()), byUser, "Its address in the next report starts with https."}
 			}

@@ -41,28 +41,41 @@ func (m Machine) propose(s *Server) {
 		}
 	}
 	for _, v := range variables {
-		if !strings.HasSuffix(strings.ToLower(v.Name), "_proxy") { // the sandbox's relay sees to that
+		if !namesProxy(v) {
 			m.proposeFor(s, v.Name, v.Value, false)
 			s.proposeHost(v, variables)
 		}
 	}
-	for i, arg := range e.Argv[1:] {
+	for _, arg := range serverArguments(e.Argv) {
+		m.proposeFor(s, arg.name, arg.value, true)
+	}
+	m.proposeProject(s)
+	if e.Confined {
+		s.note("set its sandboxEnabled to false: stockade cannot keep its records or build its sandbox inside VS Code's")
+	}
+}
+
+// namesProxy reports whether a variable needs no grant, as the sandbox's relay sees to it.
+func namesProxy(v hostconfig.Variable) bool {
+	return strings.HasSuffix(strings.ToLower(v.Name), "_proxy")
+}
+
+// serverArguments returns each argument, with the flag that it is the value of, if any.
+func serverArguments(argv []string) (all []flag) {
+	for i, arg := range argv[1:] {
 		label, value, joined := strings.Cut(arg, "=")
 		if !joined || strings.Contains(label, "/") {
-			label, value = e.Argv[i], arg
+			label, value = argv[i], arg
 		}
 		if !strings.HasPrefix(label, "-") {
 			label = ""
 		}
 		// A launcher's registry is for the fetch, not for the server.
 		if !hasWord(label, "registry", "index", "from", "with", "package") {
-			m.proposeFor(s, label, value, true)
+			all = append(all, flag{label, value})
 		}
 	}
-	m.proposeProject(s)
-	if e.Confined {
-		s.note("set its sandboxEnabled to false: stockade cannot keep its records or build its sandbox inside VS Code's")
-	}
+	return all
 }
 
 func (s *Server) add(name, value string) {
@@ -110,7 +123,7 @@ func (m Machine) proposeFor(s *Server, label, value string, argument bool) {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(m.Home, rest)
 	} else if strings.HasPrefix(path, "./") {
-		path = within(within(s.Project, s.Entry.File.Expand(s.Entry.Dir, s.Project)), path)
+		path = within(s.dir(), path)
 	}
 	if !filepath.IsAbs(path) || label == "PATH" {
 		return
@@ -156,11 +169,10 @@ func (s *Server) addHosts(url string) {
 // proposeProject lets a server that works on the project read it.
 func (m Machine) proposeProject(s *Server) {
 	e := s.Entry
-	dir := within(s.Project, e.File.Expand(e.Dir, s.Project))
 	switch {
 	case mentionsWorkspace(e):
 		s.add("read", workspace)
-	case filepath.IsAbs(dir) && (m.tooWide(dir) || m.secret(dir)):
+	case m.unfit(s.dir()):
 	case e.Dir != "" || usesProject(e) && (e.File.Host.InProject || s.Project != ""):
 		s.add("read", ".")
 	case usesProject(e) && knowsWorkspace(e):
@@ -188,6 +200,14 @@ func usesProject(e *hostconfig.Entry) bool {
 			slices.Contains([]string{"gopls", "serena", "cclsp", "nx-mcp", "next-devtools-mcp"}, program) ||
 			e.Project != "" && slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".py", ".sh"}, filepath.Ext(word)) && filepath.IsLocal(word)
 	})
+}
+
+// dir is the entry's working folder, which is relative if only its host knows the project.
+func (s *Server) dir() string { return within(s.Project, s.Entry.File.Expand(s.Entry.Dir, s.Project)) }
+
+// unfit reports whether a folder must not be proposed as a project.
+func (m Machine) unfit(dir string) bool {
+	return filepath.IsAbs(dir) && (m.tooWide(dir) || m.secret(dir))
 }
 
 // secret reports whether a path is a well-known secret, lies in one or holds one.

@@ -45,7 +45,7 @@ func (s *Server) proposeForImage(line *supervisor.ImageLine) {
 		variables = append(variables, hostconfig.Variable{Name: name, Value: value})
 	}
 	for _, v := range variables {
-		if !strings.HasSuffix(strings.ToLower(v.Name), "_proxy") {
+		if !namesProxy(v) {
 			s.addHosts(v.Value)
 			s.proposeHost(v, variables)
 		}

@@ -74,18 +74,12 @@ func (s *Server) portableFlags() (words []string) {
 		s.add("env", v.Name)
 	}
 	for _, v := range s.Entry.Variables {
-		if !hostconfig.HasReference(v.Value) && !strings.HasSuffix(strings.ToLower(v.Name), "_proxy") {
+		if !hostconfig.HasReference(v.Value) && !namesProxy(v) {
 			s.addHosts(v.Value)
 		}
 	}
-	for i, arg := range s.Entry.Argv[1:] {
-		label, value, joined := strings.Cut(arg, "=")
-		if !joined || strings.Contains(label, "/") {
-			label, value = s.Entry.Argv[i], arg
-		}
-		if !strings.HasPrefix(label, "-") || !hasWord(label, "registry", "index", "from", "with", "package") {
-			s.addHosts(value)
-		}
+	for _, arg := range serverArguments(s.Entry.Argv) {
+		s.addHosts(arg.value)
 	}
 	for _, f := range s.flags {
 		words = append(words, "--"+f.name, f.value)

@@ -89,15 +89,14 @@ func (m Machine) profiled(s *Server, result outcome) bool {
 // may start it in HOME or /; there, the repository that wrap runs in is the best guess.
 func (m Machine) projectOf(s *Server) (folder string, byHost bool) {
 	e := s.Entry
-	unfit := func(dir string) bool { return filepath.IsAbs(dir) && (m.tooWide(dir) || m.secret(dir)) }
-	if (e.Dir != "" || e.File.Host.InProject) && !unfit(within(s.Project, e.File.Expand(e.Dir, s.Project))) {
+	if (e.Dir != "" || e.File.Host.InProject) && !m.unfit(s.dir()) {
 		return ".", false
 	}
-	if s.Project != "" && !unfit(s.Project) {
+	if s.Project != "" && !m.unfit(s.Project) {
 		return s.Project, false
 	}
 	here, _ := os.Getwd()
-	if _, err := os.Stat(filepath.Join(here, ".git")); err != nil || unfit(here) {
+	if _, err := os.Stat(filepath.Join(here, ".git")); err != nil || m.unfit(here) {
 		here = ""
 	}
 	return here, s.Project == "" && knowsWorkspace(e)

@@ -73,7 +73,7 @@ func (s *Server) asWrapped() *Server {
 }
 
 // recordSecrets notes which variables have a --secret in an entry that has just been written.
-func (m Machine) recordSecrets(s *Server, now *Server) error {
+func (m Machine) recordSecrets(s, now *Server) error {
 	if !now.Wrapped() || !profiles.ValidName(now.Name) {
 		return nil
 	}
