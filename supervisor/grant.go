@@ -9,8 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/google/renameio/v2"
-
 	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
@@ -198,6 +196,5 @@ func (d *settingsDraft) save() error {
 	if err := os.MkdirAll(filepath.Dir(d.path), 0o700); err != nil {
 		return err
 	}
-	path := files.Real(d.path)
-	return renameio.WriteFile(path, d.content, 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return files.Replace(files.Real(d.path), d.content, 0o600)
 }

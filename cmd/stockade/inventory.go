@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"stockade/cmd/stockade/internal/inventory"
 	"stockade/cmd/stockade/internal/wrapping"
+	"stockade/internal/files"
 )
 
 var inventoryCommand = command{
@@ -50,7 +49,7 @@ var inventoryCommand = command{
 			if err != nil {
 				return err
 			}
-			return renameio.WriteFile(*output, []byte(escapeJSON(string(data))+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(*output)))
+			return files.Replace(*output, []byte(escapeJSON(string(data))+"\n"), 0o600)
 		}
 	},
 }

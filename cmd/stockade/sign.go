@@ -3,12 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/pflag"
 
 	"stockade/internal/files"
@@ -159,7 +157,7 @@ func (s signing) write(c *call, text []byte) error {
 		c.out.write(escapeJSON(string(text))) // signatures go by the canonical form
 		return nil
 	}
-	return renameio.WriteFile(s.output, text, 0o644, renameio.WithTempDir(filepath.Dir(s.output)))
+	return files.Replace(s.output, text, 0o644)
 }
 
 func describeManifest(m *supervisor.Manifest) string {

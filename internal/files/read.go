@@ -1,6 +1,6 @@
-// Package files is how stockade compares paths, follows links and reads a file
-// that somebody else named. A read is bounded, and never waits for a FIFO that
-// lies in the file's place.
+// Package files is how stockade compares paths, follows links, replaces a file and
+// reads one that somebody else named. A read is bounded, and never waits for a FIFO
+// that lies in the file's place.
 package files
 
 import (

@@ -13,8 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/fetch"
@@ -181,7 +180,7 @@ func (d Dir) Order(name string) string {
 // NewOrder tells a server's supervisors to restart it.
 func (d Dir) NewOrder(name string) (id string, err error) {
 	id = rand.Text()
-	return id, renameio.WriteFile(d.order(name), []byte(id), 0o600, renameio.WithTempDir(string(d)))
+	return id, files.Replace(d.order(name), []byte(id), 0o600)
 }
 
 // Names lists the servers that have been started.

@@ -7,8 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -52,7 +51,7 @@ func (l *Ledger) mark(m marker) error {
 		return err
 	}
 	path := filepath.Join(l.markerDir(), m.name)
-	if err := renameio.WriteFile(path, raw, 0o600, renameio.WithTempDir(l.markerDir())); err != nil {
+	if err := files.Replace(path, raw, 0o600); err != nil {
 		return err
 	}
 	return syncDir(l.markerDir())

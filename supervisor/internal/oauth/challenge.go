@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"stockade/internal/files"
@@ -99,7 +98,7 @@ func (a *Account) note(endpoint string, c challenge) error {
 		return err
 	}
 	data, _ := json.Marshal(c) // it has only strings
-	return renameio.WriteFile(a.challengePath(), data, 0o600, renameio.WithTempDir(a.dir))
+	return files.Replace(a.challengePath(), data, 0o600)
 }
 
 func (a *Account) dropChallenge() error {

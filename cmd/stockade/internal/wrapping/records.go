@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"stockade/cmd/stockade/internal/hostconfig"
+	"stockade/internal/files"
 )
 
 const recordVersion = 1
@@ -112,5 +112,5 @@ func (m Machine) writeRecord(name string, r record) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(m.recordDir(), name+".json"), data, 0o600)
+	return files.Replace(filepath.Join(m.recordDir(), name+".json"), data, 0o600)
 }

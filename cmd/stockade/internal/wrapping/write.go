@@ -116,5 +116,5 @@ func (m Machine) backUp(path string, data []byte) (string, error) {
 		_ = os.Remove(filepath.Join(dir, old.Name())) // one too many does no harm
 	}
 	backup := filepath.Join(dir, time.Now().UTC().Format("20060102-150405.000")+filepath.Ext(path))
-	return backup, renameio.WriteFile(backup, data, 0o600)
+	return backup, files.Replace(backup, data, 0o600)
 }

@@ -20,9 +20,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"stockade/internal/files"
 	"stockade/supervisor/internal/filelock"
 )
 
@@ -269,5 +269,5 @@ func read(file string) (r Record, err error) {
 
 func write(file string, r Record) error {
 	data, _ := json.Marshal(r) // strings and a time of ours
-	return renameio.WriteFile(file, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(file)))
+	return files.Replace(file, append(data, '\n'), 0o600)
 }
