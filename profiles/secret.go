@@ -112,7 +112,7 @@ func Mask(args []string) []string {
 func NearSecret(home, path string) (in, above bool) {
 	real := func(path string) string {
 		// Most secrets are absent, which one call shows.
-		if files.Present(path) == nil {
+		if files.Exists(path) {
 			path = files.Real(path)
 		}
 		return strings.TrimSuffix(path, "/") + "/"

@@ -21,10 +21,10 @@ import (
 var bundleNames = []string{"policy.toml", "policy.d", "keys", "manifests"}
 
 func isBundle(dir string) bool {
-	return slices.ContainsFunc(bundleNames, func(name string) bool { return files.Present(filepath.Join(dir, name)) == nil })
+	return slices.ContainsFunc(bundleNames, func(name string) bool { return files.Exists(filepath.Join(dir, name)) })
 }
 
-func hasFloor(dir string) bool { return files.Present(filepath.Join(dir, "policy.toml")) == nil }
+func hasFloor(dir string) bool { return files.Exists(filepath.Join(dir, "policy.toml")) }
 
 // checkBundle finds the mistakes that would leave a bundle's author believing in
 // a rule or a signature that no machine honours. A revoked or expired manifest is

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/supervisor/internal/audit"
 	"stockade/supervisor/internal/fetch/trees"
@@ -47,7 +48,7 @@ func (s *Store) Forget(name string, data bool) (kept []string, err error) {
 		return nil, err
 	}
 	for _, path := range append(homes, s.account.ServerFile(name)) {
-		if _, err := os.Lstat(path); err == nil {
+		if files.Exists(path) {
 			kept = append(kept, path)
 		}
 	}
@@ -65,7 +66,7 @@ func (s *Store) allHomes(name string) (homes []string) {
 		stores = append(stores, s.as(principal.Name()))
 	}
 	for _, store := range stores {
-		if _, err := os.Lstat(store.account.PrivateHome(name)); err == nil {
+		if files.Exists(store.account.PrivateHome(name)) {
 			homes = append(homes, store.account.PrivateHome(name))
 		}
 	}

@@ -117,7 +117,7 @@ func checkFolder(dir string, report *PolicyReport) (rego []string, err error) {
 	} else {
 		rego = []string{dir}
 	}
-	if folder := filepath.Join(dir, "policy.d"); files.Present(folder) == nil {
+	if folder := filepath.Join(dir, "policy.d"); files.Exists(folder) {
 		rego = append(rego, folder)
 	}
 	return rego, err

@@ -8,6 +8,9 @@ func Present(path string) error {
 	return err
 }
 
+// Exists reports whether a path is [Present].
+func Exists(path string) bool { return Present(path) == nil }
+
 // Same reports whether two paths lead to one file.
 func Same(a, b string) bool {
 	infoA, errA := os.Stat(a)

@@ -48,7 +48,7 @@ func (p place) parent() place { return p.at(filepath.Dir(p.path)) }
 // trail is the via of whatever the content of p leads to.
 func (p place) trail() []string { return append(slices.Clip(p.via), p.path) }
 
-func (p place) has(name string) bool { return files.Present(filepath.Join(p.path, name)) == nil }
+func (p place) has(name string) bool { return files.Exists(filepath.Join(p.path, name)) }
 
 // entry returns what the folder p holds under name. A link is kept as a link: it
 // has no path, comes last in links, and leads only to what is visible for another reason.

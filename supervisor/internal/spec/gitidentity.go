@@ -74,10 +74,7 @@ func repositoriesIn(grants []string, dir string) []string {
 	return slices.DeleteFunc(slices.Compact(folders), func(folder string) bool { return !isWorkTree(folder) })
 }
 
-func isWorkTree(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
-}
+func isWorkTree(dir string) bool { return files.Exists(filepath.Join(dir, ".git")) }
 
 // trustedGit returns the first git on a path that no server can have written,
 // since we run it outside any sandbox.

@@ -27,12 +27,10 @@ func isPath(text string) bool {
 	return strings.HasPrefix(text, ".") || strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~/")
 }
 
-func exists(path string) bool { return files.Present(path) == nil }
-
 // nearest returns the first folder, from dir upwards, that holds name.
 func nearest(dir, name string) (string, bool) {
 	for _, dir := range program.Ancestors(dir) {
-		if exists(filepath.Join(dir, name)) {
+		if files.Exists(filepath.Join(dir, name)) {
 			return dir, true
 		}
 	}

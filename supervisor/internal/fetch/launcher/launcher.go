@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/supervisor/internal/program"
 )
 
@@ -164,7 +165,7 @@ func (l *Line) Manager() string {
 // upgrade. The package would run on whichever runtime PATH has instead.
 func (l *Line) CheckLauncher() error {
 	path := l.Request.Argv[0]
-	if !filepath.IsAbs(path) || exists(path) {
+	if !filepath.IsAbs(path) || files.Exists(path) {
 		return nil
 	}
 	return fmt.Errorf("%w: correct that path in the server's entry", &program.NotFoundError{Command: path})

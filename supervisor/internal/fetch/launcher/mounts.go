@@ -109,7 +109,7 @@ func (l *Line) holdsEngine(path string) bool {
 		}
 	}
 	for name := range strings.FieldsSeq("docker.sock docker.raw.sock podman.sock containerd.sock crio.sock buildkitd.sock") {
-		if filepath.Base(path) == name || exists(filepath.Join(path, name)) {
+		if filepath.Base(path) == name || files.Exists(filepath.Join(path, name)) {
 			return true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"stockade/internal/files"
 	"stockade/supervisor/internal/program"
 )
 
@@ -55,7 +56,7 @@ func (l *Line) uvRun(args []string) (bool, error) {
 	venv := ""
 	if active := l.Request.Getenv("VIRTUAL_ENV"); active != "" && has("--active") {
 		venv = l.abs(active)
-	} else if ok && !l.foreign(dir) && (!inProject || dir == project || !exists(project+"/uv.lock") && exists(dir+"/uv.lock")) {
+	} else if ok && !l.foreign(dir) && (!inProject || dir == project || !files.Exists(project+"/uv.lock") && files.Exists(dir+"/uv.lock")) {
 		venv = filepath.Join(dir, ".venv")
 	}
 	if venv != "" && l.Specs == nil && !has("--isolated") && !has("--with-requirements") {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"stockade/internal/files"
 	"stockade/profiles"
 )
 
@@ -20,7 +21,7 @@ func (l *Line) preferTool(options []option) error {
 	main, getenv := l.Specs[0], l.Request.Getenv
 	tools := cmp.Or(getenv("UV_TOOL_DIR"), cmp.Or(getenv("XDG_DATA_HOME"), "~/.local/share")+"/uv/tools")
 	dir := filepath.Join(l.abs(tools), main.Name)
-	if main.Name == "" || !exists(dir+"/uv-receipt.toml") {
+	if main.Name == "" || !files.Exists(dir+"/uv-receipt.toml") {
 		return nil
 	}
 	receipt, err := readFile(dir + "/uv-receipt.toml")
@@ -80,7 +81,7 @@ func toolPackages(dir string) (versions map[string]string, indexed bool) {
 	dists, _ := fs.Glob(os.DirFS(dir), "lib/*/site-packages/*.dist-info") // only a bad pattern fails
 	for _, dist := range dists {
 		name, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(dist), ".dist-info"), "-")
-		versions[NormalName(name)], indexed = version, indexed && !exists(filepath.Join(dir, dist, "direct_url.json"))
+		versions[NormalName(name)], indexed = version, indexed && !files.Exists(filepath.Join(dir, dist, "direct_url.json"))
 	}
 	return versions, indexed
 }
