@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"stockade/interpose"
@@ -50,7 +49,7 @@ func (w *watch) dismissed() (hosts []ledger.Block, paths []ledger.PathNote) {
 func (s *process) explain(f interpose.Finished) []string {
 	work := sandbox.Work{Since: f.Since, Output: f.Texts, Failed: f.Failed}
 	work.Paths, work.Words = mentions.Paths(f.Arguments)
-	if said := s.stderr.take(); said != "" {
+	if said := s.stderr.Take(); said != "" {
 		work.Output = append(slices.Clip(work.Output), said)
 	}
 	return slices.Concat(s.launch.watch.tellModel(s.Sandbox.CheckPaths(work)), s.launch.missingCommand(work.Output), s.copyNamed(f.Texts))
@@ -59,7 +58,7 @@ func (s *process) explain(f interpose.Finished) []string {
 // explainEnd takes a last look at a server that has ended.
 func (s *process) explainEnd() []string {
 	failed := s.Wait().Code != 0 && !s.Signalled()
-	notes := s.Sandbox.CheckPaths(sandbox.Work{Since: time.Now().Add(time.Hour), Output: []string{s.stderr.take()}, Failed: failed})
+	notes := s.Sandbox.CheckPaths(sandbox.Work{Since: time.Now().Add(time.Hour), Output: []string{s.stderr.Take()}, Failed: failed})
 	return s.launch.watch.tellModel(slices.DeleteFunc(notes, func(n sandbox.PathNote) bool { return n.Reason == sandbox.PathMoved }))
 }
 
@@ -111,8 +110,12 @@ func wordNote(n sandbox.PathNote, server string) string {
 		return fmt.Sprintf("%s was NOT changed. Programs outside the sandbox run or obey it, so it is read-only for server %q. The user can make that change by hand.",
 			named("A protected file"), server)
 	case sandbox.PathMoved:
-		return fmt.Sprintf("%s was moved or replaced after server %q started. The server still has the old one, so what it %s NOT what is at that path now.",
-			named("A grant"), server, map[bool]string{true: "reads and writes there is", false: "reads there is"}[n.Write])
+		does := "reads"
+		if n.Write {
+			does = "reads and writes"
+		}
+		return fmt.Sprintf("%s was moved or replaced after server %q started. The server still has the old one, so what it %s there is NOT what is at that path now.",
+			named("A grant"), server, does)
 	case sandbox.PathNoWorkTree:
 		return fmt.Sprintf("Server %q sees a git repository without its files, so git takes them all for deleted. Do not stage or commit with it.", server)
 	case sandbox.PathDatabase:
@@ -120,27 +123,4 @@ func wordNote(n sandbox.PathNote, server string) string {
 	}
 	return fmt.Sprintf("Server %q cannot rename a file to %s, as the grants are separate mounts. It needs one grant of the folder around them.",
 		server, named("that place"))
-}
-
-// A tail keeps the end of what a server has written to stderr.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const enough = 8 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p[max(0, len(p)-enough):]...)
-	t.text = t.text[max(0, len(t.text)-enough):]
-	return len(p), nil
-}
-
-func (t *tail) take() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := string(t.text)
-	t.text = t.text[:0]
-	return text
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"stockade/internal/tail"
 	"stockade/interpose"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/upstream"
@@ -18,7 +19,7 @@ import (
 type process struct {
 	*upstream.Process
 	launch    *launch
-	stderr    tail
+	stderr    tail.Buffer
 	lastNotes func() []string // once it has ended
 	// read is closed when the filter has read all of its output.
 	read chan struct{}
@@ -26,7 +27,7 @@ type process struct {
 }
 
 func (l *launch) startProcess(ctx context.Context, plan sandbox.Plan) (_ server, err error) {
-	s := &process{launch: l, read: make(chan struct{})}
+	s := &process{launch: l, stderr: tail.Buffer{Size: 8 << 10}, read: make(chan struct{})}
 	s.lastNotes = sync.OnceValue(s.explainEnd)
 	s.Process, err = upstream.Start(ctx, l.spec.WithGitIdentity(plan), func(stderr io.Reader) { l.store.stderr.Copy(io.TeeReader(stderr, &s.stderr)) })
 	if err != nil {

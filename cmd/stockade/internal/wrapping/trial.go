@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"stockade/internal/tail"
 	"stockade/interpose"
 	"stockade/sandbox"
 	"stockade/supervisor"
@@ -31,7 +31,7 @@ const trialTimeout = 17 * time.Second
 
 // try fetches a server and starts it once. It keeps the stderr to itself unless that fails.
 func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn string, fetched func()) (r outcome) {
-	var stderr tail
+	stderr := tail.Buffer{Size: 16 << 10}
 	store, err := supervisor.Open(m.Home, &stderr)
 	if err == nil {
 		err = store.Fetch(ctx, opts)
@@ -64,7 +64,7 @@ func (m Machine) try(ctx context.Context, opts supervisor.Options, standIn strin
 	r.noSandbox = ok && failed.Cause != sandbox.CauseGrant && failed.Cause != sandbox.CauseProgram
 	r.forbidden = supervisor.Forbidden(err)
 	r.failure, r.guessed = scrub(err.Error()), opts.Rehearsal && !r.noSandbox
-	r.stderr = lastLines(scrub(stderr.String()), "stockade: "+opts.Flags.Set["name"][0]+": ", r.Name != "")
+	r.stderr = lastLines(scrub(stderr.Take()), "stockade: "+opts.Flags.Set["name"][0]+": ", r.Name != "")
 	return r
 }
 
@@ -89,24 +89,4 @@ func lastLines(stderr, ours string, started bool) []string {
 		}
 	}
 	return lines[max(0, len(lines)-most):]
-}
-
-// A tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-16<<10):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.text)
 }
