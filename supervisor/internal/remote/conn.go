@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const (
@@ -215,7 +216,7 @@ func (c *Conn) learn(r *request, res *http.Response, answer interpose.Message) i
 	case r.Method() == "initialize" && answer.Code() == 0:
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.session, c.revision = res.Header.Get(headerSession), text(answer.Get("protocolVersion"))
+		c.session, c.revision = res.Header.Get(mcpheader.Session), text(answer.Get("protocolVersion"))
 	case r.modern && r.Method() == "tools/list":
 		return c.learnParams(r, answer)
 	case r.modern && answer.Code() == interpose.CodeHeader: // the tool's schema has changed, so the next call lists first
@@ -316,7 +317,7 @@ func (c *Conn) Close() error {
 			defer close(c.closed)
 			ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 			defer cancel()
-			if req := c.newRequest(ctx, http.MethodDelete, nil); req.Header.Get(headerSession) != "" {
+			if req := c.newRequest(ctx, http.MethodDelete, nil); req.Header.Get(mcpheader.Session) != "" {
 				if res, err := c.client.Do(req); err == nil {
 					res.Body.Close()
 				}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"stockade/profiles"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // An Endpoint is a server's address and the headers that it gets, with the
@@ -169,14 +170,14 @@ func canonicalHost(scheme string, g profiles.HostGrant) string {
 // reserved are the headers that the transport sets, besides each Mcp-Param-*.
 var reserved = []string{
 	"Host", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade",
-	headerSession, headerVersion, headerMethod, headerName, headerLastEvent,
+	mcpheader.Session, mcpheader.Version, mcpheader.Method, mcpheader.Name, headerLastEvent,
 }
 
 func (e *Endpoint) addHeader(name, value string) error {
 	switch name = http.CanonicalHeaderKey(name); {
 	case name == "Accept" || name == "Content-Type" || name == "Accept-Encoding":
 		return nil // entries often repeat what the transport sends anyway
-	case slices.Contains(reserved, name) || strings.HasPrefix(name, headerParam):
+	case slices.ContainsFunc(reserved, func(own string) bool { return strings.EqualFold(own, name) }) || strings.HasPrefix(name, mcpheader.Param):
 		return fmt.Errorf("stockade sets the header %s itself: leave it out", name)
 	case !httpguts.ValidHeaderFieldValue(value):
 		return fmt.Errorf("the value of the header %s holds a line break or another control character", name)

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // answering is a server that gives each POST the next of its bodies.
@@ -84,7 +86,7 @@ func TestACallsOwnErrorIsNoForgottenSession(t *testing.T) {
 	for message, want := range map[string]string{"No such issue": "No such issue", "Session not found": "session_expired"} {
 		t.Run(message, func(t *testing.T) {
 			p := dialTo(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if w.Header().Set(headerSession, "s"); r.Header.Get(headerSession) == "" {
+				if w.Header().Set(mcpheader.Session, "s"); r.Header.Get(mcpheader.Session) == "" {
 					_, _ = io.WriteString(w, `{"jsonrpc":"2.0","id":0,"result":{}}`)
 					return
 				}

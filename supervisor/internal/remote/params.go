@@ -2,7 +2,6 @@ package remote
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,11 +13,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // From 2026-07-28 on, headers repeat parts of the body for proxies to route on.
-
-const headerMark = "x-mcp-header"
 
 // Marks are read before the filter has judged a list, so they need limits of their own.
 const (
@@ -28,12 +26,6 @@ const (
 	maxMarked    = 4 << 20
 )
 
-// namedBy is the parameter that Mcp-Name repeats, by method.
-var namedBy = map[string]string{
-	"tools/call": "name", "prompts/get": "name", "resources/read": "uri",
-	"tasks/get": "taskId", "tasks/update": "taskId", "tasks/cancel": "taskId",
-}
-
 // A paramHeader repeats the argument at the end of a path of keys.
 type paramHeader struct {
 	name string
@@ -41,10 +33,10 @@ type paramHeader struct {
 }
 
 func (c *Conn) mirror(h http.Header, m interpose.Message) {
-	h.Set(headerVersion, text(m.Get("_meta", interpose.MetaVersion)))
-	h.Set(headerMethod, m.Method())
-	if parameter, named := namedBy[m.Method()]; named {
-		h.Set(headerName, encodeHeader(text(m.Get(parameter))))
+	h.Set(mcpheader.Version, text(m.Get("_meta", interpose.MetaVersion)))
+	h.Set(mcpheader.Method, m.Method())
+	if parameter, named := mcpheader.NamedBy[m.Method()]; named {
+		h.Set(mcpheader.Name, mcpheader.Encode(text(m.Get(parameter))))
 	}
 	if m.Method() != "tools/call" {
 		return
@@ -54,7 +46,7 @@ func (c *Conn) mirror(h http.Header, m interpose.Message) {
 	c.mu.Unlock()
 	for _, p := range params {
 		if value, ok := spell(m.Get("arguments", p.path...)); ok {
-			h.Set(headerParam+p.name, encodeHeader(value))
+			h.Set(mcpheader.Param+p.name, mcpheader.Encode(value))
 		}
 	}
 }
@@ -71,15 +63,6 @@ func spell(value json.RawMessage) (string, bool) {
 		return strconv.FormatFloat(n, 'f', -1, 64), true
 	}
 	return string(value), true
-}
-
-func encodeHeader(value string) string {
-	const prefix, suffix = "=?base64?", "?="
-	plain := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) && strings.Trim(value, " ") == value
-	if plain && (!strings.HasPrefix(value, prefix) || !strings.HasSuffix(value, suffix)) {
-		return value
-	}
-	return prefix + base64.StdEncoding.EncodeToString([]byte(value)) + suffix
 }
 
 // learnParams notes the marks in a page of tools, and leaves out those whose
@@ -99,7 +82,7 @@ func (c *Conn) learnParams(r *request, page interpose.Message) interpose.Message
 			marked += len(members.Name) + len(members.InputSchema)
 		}
 		if err != nil {
-			c.Warn(fmt.Sprintf("the tool %.128q is left out, as an %s in its schema %v", members.Name, headerMark, err))
+			c.Warn(fmt.Sprintf("the tool %.128q is left out, as an %s in its schema %v", members.Name, mcpheader.Mark, err))
 			continue
 		}
 		kept = append(kept, tool)
@@ -139,7 +122,7 @@ func toolsOf(page interpose.Message) (tools []json.RawMessage) {
 }
 
 func paramsIn(schema json.RawMessage) ([]paramHeader, error) {
-	if len(schema) > maxSchema || !bytes.Contains(schema, []byte(headerMark)) && !bytes.Contains(schema, []byte(`\u`)) {
+	if len(schema) > maxSchema || !bytes.Contains(schema, []byte(mcpheader.Mark)) && !bytes.Contains(schema, []byte(`\u`)) {
 		return nil, nil
 	}
 	var root any
@@ -168,7 +151,7 @@ func (m *marks) walk(schema any, path []string, reachable bool) error {
 	for keyword, value := range keywords {
 		var err error
 		switch keyword {
-		case headerMark:
+		case mcpheader.Mark:
 			err = m.add(value, keywords["type"], path, reachable)
 		case "const", "default", "enum", "examples": // data
 		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":

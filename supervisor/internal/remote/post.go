@@ -9,14 +9,10 @@ import (
 	"time"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const (
-	headerSession   = "Mcp-Session-Id"
-	headerVersion   = "Mcp-Protocol-Version"
-	headerMethod    = "Mcp-Method"
-	headerName      = "Mcp-Name"
-	headerParam     = "Mcp-Param-"
 	headerLastEvent = "Last-Event-Id"
 
 	eventStream = "text/event-stream"
@@ -50,10 +46,10 @@ func (c *Conn) newRequest(ctx context.Context, method string, body []byte) *http
 		req.Header.Set("Content-Type", "application/json")
 	}
 	if c.session != "" {
-		req.Header.Set(headerSession, c.session)
+		req.Header.Set(mcpheader.Session, c.session)
 	}
 	if c.revision != "" {
-		req.Header.Set(headerVersion, c.revision)
+		req.Header.Set(mcpheader.Version, c.revision)
 	}
 	return req
 }
@@ -144,7 +140,7 @@ func (c *Conn) rejected(ctx context.Context, r *request, res *http.Response) *Fa
 	misfit := code == http.StatusBadRequest || code == http.StatusNotFound || code == http.StatusMethodNotAllowed
 	_, oldSSE := c.state()
 	switch {
-	case (oldSSE || res.Request.Header.Get(headerSession) != "") && forgotten(code, body, own && modernError, own):
+	case (oldSSE || res.Request.Header.Get(mcpheader.Session) != "") && forgotten(code, body, own && modernError, own):
 		c.expire()
 		return errExpired
 	case misfit && !modernError && r.Method() == "server/discover":

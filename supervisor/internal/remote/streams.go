@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const (
@@ -117,7 +118,7 @@ func (c *Conn) listen() {
 				}
 				res.Body.Close()
 				switch code := res.StatusCode; {
-				case had && code == http.StatusNotFound && res.Request.Header.Get(headerSession) != "":
+				case had && code == http.StatusNotFound && res.Request.Header.Get(mcpheader.Session) != "":
 					c.expire()
 					return
 				case !had && code < 500 && code != http.StatusTooManyRequests:

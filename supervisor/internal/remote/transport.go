@@ -41,7 +41,7 @@ func NewTransport(env map[string]string) (*http.Transport, error) {
 		Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
 		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, res *http.Response) error {
 			if res.StatusCode != http.StatusOK {
-				return &Failure{unreachable, "could not be reached: the proxy answered " + status(res) + "."}
+				return Unreachable("the proxy answered " + status(res))
 			}
 			return nil
 		},

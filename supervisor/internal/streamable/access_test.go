@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const token = "0123456789abcdef"
@@ -74,8 +76,8 @@ func FuzzDecodeHeader(f *testing.F) {
 	f.Add("=?base64?=")
 	f.Add("=?base64?literal?=")
 	f.Fuzz(func(t *testing.T, value string) {
-		decodeHeader(value)
-		if got, ok := decodeHeader("=?base64?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="); !ok || got != value {
+		mcpheader.Decode(value)
+		if got, ok := mcpheader.Decode("=?base64?" + base64.StdEncoding.EncodeToString([]byte(value)) + "?="); !ok || got != value {
 			t.Errorf("%q came back as %q", value, got)
 		}
 	})

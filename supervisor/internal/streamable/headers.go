@@ -2,7 +2,6 @@ package streamable
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"math"
 	"net/http"
@@ -10,27 +9,22 @@ import (
 	"strings"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // Headers repeat parts of the body for proxies to route on. The body is what
 // counts, so one that says something else is refused.
 
-// namedBy is the parameter that Mcp-Name repeats, by method.
-var namedBy = map[string]string{
-	"tools/call": "name", "prompts/get": "name", "resources/read": "uri",
-	"tasks/get": "taskId", "tasks/update": "taskId", "tasks/cancel": "taskId",
-}
-
 func (x *request) checkHeaders() *problem {
 	m := x.message
-	if failed := x.compare(headerVersion, func(header string) bool { return header == text(m.Get("_meta", interpose.MetaVersion)) }); failed != nil {
+	if failed := x.compare(mcpheader.Version, func(header string) bool { return header == text(m.Get("_meta", interpose.MetaVersion)) }); failed != nil {
 		return failed
 	}
-	if failed := x.compare("Mcp-Method", func(header string) bool { return header == m.Method() }); failed != nil {
+	if failed := x.compare(mcpheader.Method, func(header string) bool { return header == m.Method() }); failed != nil {
 		return failed
 	}
-	if parameter, named := namedBy[m.Method()]; named {
-		return x.compareValue("Mcp-Name", decode(m.Get(parameter)))
+	if parameter, named := mcpheader.NamedBy[m.Method()]; named {
+		return x.compareValue(mcpheader.Name, decode(m.Get(parameter)))
 	}
 	return nil
 }
@@ -56,23 +50,13 @@ func (x *request) compareValue(name string, value any) *problem {
 		return nil
 	}
 	return x.compare(name, func(header string) bool {
-		decoded, ok := decodeHeader(header)
+		decoded, ok := mcpheader.Decode(header)
 		return ok && repeats(decoded, value)
 	})
 }
 
 func mismatch(name, how string) *problem {
 	return &problem{http.StatusBadRequest, interpose.CodeHeader, "header_mismatch", "the header " + name + " " + how}
-}
-
-func decodeHeader(header string) (string, bool) {
-	encoded, wrapped := strings.CutPrefix(header, "=?base64?")
-	encoded, closed := strings.CutSuffix(encoded, "?=")
-	if !wrapped || !closed {
-		return header, true
-	}
-	decoded, err := base64.StdEncoding.Strict().DecodeString(encoded)
-	return string(decoded), err == nil
 }
 
 // repeats reports whether a header spells a string, boolean or number.

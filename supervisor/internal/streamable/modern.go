@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 func hasEnvelope(m interpose.Message) bool {
@@ -19,7 +20,7 @@ func (x *request) postModern() *problem {
 	}
 	if !hasEnvelope(m) {
 		return &problem{http.StatusBadRequest, interpose.CodeParams, "missing_meta",
-			"a request needs the protocol version and client capabilities in _meta, or an " + headerSession + " from initialize"}
+			"a request needs the protocol version and client capabilities in _meta, or an " + mcpheader.Session + " from initialize"}
 	}
 	refusal, admitted := m.Gate(x.server.Settings)
 	if !admitted && refusal.Code() == interpose.CodeParams {
@@ -66,13 +67,13 @@ func (l *link) closeIfDead(answer interpose.Message) {
 // the stream that cancels.
 func (x *request) postNotification() *problem {
 	method := x.message.Method()
-	if x.Header["Mcp-Method"] != nil {
-		if failed := x.compare("Mcp-Method", func(header string) bool { return header == method }); failed != nil {
+	if x.Header[mcpheader.Method] != nil {
+		if failed := x.compare(mcpheader.Method, func(header string) bool { return header == method }); failed != nil {
 			return failed
 		}
 	}
 	if method != "notifications/cancelled" {
-		return &problem{http.StatusBadRequest, interpose.CodeInvalid, "no_session", "that message needs an " + headerSession + " from initialize"}
+		return &problem{http.StatusBadRequest, interpose.CodeInvalid, "no_session", "that message needs an " + mcpheader.Session + " from initialize"}
 	}
 	x.reply.w.WriteHeader(http.StatusAccepted)
 	return nil

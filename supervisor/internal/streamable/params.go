@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // A tool's schema says which arguments Mcp-Param-* headers repeat. The schemas
@@ -81,8 +82,8 @@ func paramHeadersIn(schema any) (headers []paramHeader) {
 	properties, _ := member(schema, "properties").(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(properties)) {
 		m := paramHeader{key: key, inner: paramHeadersIn(properties[key])}
-		if name, _ := member(properties[key], "x-mcp-header").(string); httpguts.ValidHeaderFieldName(name) {
-			m.header = "Mcp-Param-" + name
+		if name, _ := member(properties[key], mcpheader.Mark).(string); httpguts.ValidHeaderFieldName(name) {
+			m.header = mcpheader.Param + name
 		}
 		if m.header != "" || m.inner != nil {
 			headers = append(headers, m)

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"stockade/supervisor/internal/mcpheader"
 )
 
 // refusal returns the answer, which must give this reason.
@@ -39,8 +41,8 @@ func TestEachRefusalOfTheTransportHasItsReason(t *testing.T) {
 		{"missing_meta", 400, legacyBody("tools/list"), ""},
 		{"batch_refused", 400, "[" + list + "]", ""},
 		{"no_session", 400, `{"jsonrpc":"2.0","method":"tools/list"}`, ""},
-		{"unknown_session", 404, legacyBody("ping"), headerSession + ": none"},
-		{"duplicate_id", 400, strings.Replace(legacyBody("ping"), ":1", ":1.0", 1), headerSession + ": " + session},
+		{"unknown_session", 404, legacyBody("ping"), mcpheader.Session + ": none"},
+		{"duplicate_id", 400, strings.Replace(legacyBody("ping"), ":1", ":1.0", 1), mcpheader.Session + ": " + session},
 		{"too_many_sessions", 429, legacyBody("initialize"), ""},
 	} {
 		start, header := "POST /mcp", http.Header{"Content-Type": {typeJSON}, "Accept": {"*/*"}, "Content-Length": {fmt.Sprint(len(c.body))}}

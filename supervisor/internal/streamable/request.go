@@ -12,12 +12,10 @@ import (
 	"strings"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const (
-	headerSession = "Mcp-Session-Id"
-	headerVersion = "MCP-Protocol-Version"
-
 	typeJSON   = "application/json"
 	typeEvents = "text/event-stream"
 )
@@ -63,7 +61,7 @@ func (x *request) serve() *problem {
 	x.who = who
 	defer x.server.leave(who)
 
-	switch inSession := x.Header.Get(headerSession) != "" && x.server.hasSessions(); {
+	switch inSession := x.Header.Get(mcpheader.Session) != "" && x.server.hasSessions(); {
 	case x.Method == http.MethodPost:
 		return x.post(inSession)
 	case x.Method == http.MethodGet && inSession:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"stockade/interpose"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 var errBatch = &problem{http.StatusBadRequest, interpose.CodeInvalid, "batch_refused", "only a session of revision " + interpose.BatchRevision + " takes batches"}
@@ -23,7 +24,7 @@ func (x *request) openSession() *problem {
 	if failed != nil {
 		return failed
 	}
-	x.reply.header().Set(headerSession, id)
+	x.reply.header().Set(mcpheader.Session, id)
 	agreed := false
 	failed = x.relay(l, []interpose.Message{x.message}, func(m interpose.Message) error {
 		if m.Method() != "" {
@@ -33,7 +34,7 @@ func (x *request) openSession() *problem {
 		l.revision = text(m.Get("protocolVersion"))
 		l.mu.Unlock()
 		if agreed = m.Get("protocolVersion") != nil; !agreed {
-			x.reply.header().Del(headerSession)
+			x.reply.header().Del(mcpheader.Session)
 		}
 		return x.reply.finish(http.StatusOK, m)
 	})
@@ -45,12 +46,12 @@ func (x *request) openSession() *problem {
 
 // session finds the request's session among those of its own principal.
 func (x *request) session() (*link, *problem) {
-	l := x.who.session(x.Header.Get(headerSession))
+	l := x.who.session(x.Header.Get(mcpheader.Session))
 	if l == nil {
 		return nil, &problem{http.StatusNotFound, interpose.CodeRefused, "unknown_session", "there is no such session; start one with initialize"}
 	}
-	if revision := x.Header.Get(headerVersion); revision != "" && (!isLegacy(revision) || !slices.Contains(x.server.Settings.Revisions, revision)) {
-		return nil, &problem{http.StatusBadRequest, interpose.CodeInvalid, "unsupported_version", headerVersion + " names no revision that a session can have"}
+	if revision := x.Header.Get(mcpheader.Version); revision != "" && (!isLegacy(revision) || !slices.Contains(x.server.Settings.Revisions, revision)) {
+		return nil, &problem{http.StatusBadRequest, interpose.CodeInvalid, "unsupported_version", mcpheader.Version + " names no revision that a session can have"}
 	}
 	return l, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"stockade/interpose"
 	"stockade/profiles"
+	"stockade/supervisor/internal/mcpheader"
 )
 
 const patience = time.Minute
@@ -102,9 +103,9 @@ func (b *bench) send(method, session, body string) net.Conn {
 	request.Header = http.Header{"Content-Type": {typeJSON}, "Accept": {"*/*"}}
 	if messages, _, _ := interpose.ParseHost([]byte(body)); session == "" {
 		request.Header.Set("Mcp-Method", messages[0].Method())
-		request.Header.Set(headerVersion, interpose.ModernRevision)
+		request.Header.Set(mcpheader.Version, interpose.ModernRevision)
 	}
-	request.Header.Set(headerSession, session)
+	request.Header.Set(mcpheader.Session, session)
 	must(b.t, request.Write(conn))
 	return conn
 }
@@ -123,7 +124,7 @@ func (b *bench) receive(conn net.Conn, status int) answer {
 	if status != 0 && response.StatusCode != status {
 		b.t.Fatalf("status %d, want %d", response.StatusCode, status)
 	}
-	return answer{response.StatusCode, response.Header.Get(headerSession), bufio.NewReader(response.Body)}
+	return answer{response.StatusCode, response.Header.Get(mcpheader.Session), bufio.NewReader(response.Body)}
 }
 
 func (b *bench) post(session, body string, status int) answer {
