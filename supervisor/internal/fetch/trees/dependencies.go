@@ -56,11 +56,11 @@ func ReadDependencies(root *os.Root) (all []Dependency, _ error) {
 			all[i].Version = ""
 		}
 	}
-	return Sorted(all), err
+	return sorted(all), err
 }
 
-// Sorted orders a list, and drops its repeats.
-func Sorted(all []Dependency) []Dependency {
+// sorted orders a list, and drops its repeats.
+func sorted(all []Dependency) []Dependency {
 	slices.SortFunc(all, func(a, b Dependency) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
 	})
@@ -152,27 +152,19 @@ func (n *nodeTree) dependencies() (all []Dependency) {
 func (s Store) DependenciesOf(server string, digests []string) (all []Dependency) {
 	var records []Record
 	var used time.Time
-	entries, _ := os.ReadDir(s.lockDir(server)) // absent until its first fetch
-	for _, e := range entries {
-		r, err := read(filepath.Join(s.lockDir(server), e.Name()))
-		if info, gone := e.Info(); err == nil && gone == nil && e.Name() == r.Key+".json" && info.ModTime().After(used) {
-			records, used = []Record{r}, info.ModTime()
+	for _, l := range s.ties(server) {
+		if l.Err == nil && !l.previous && l.key == l.Key && l.used.After(used) {
+			records, used = []Record{l.Record}, l.used
 		}
 	}
 	for _, digest := range digests {
-		if len(records) > 0 && records[0].Digest == digest {
-			continue
-		}
-		entries, _ := os.ReadDir(s.Dir())
-		for _, e := range entries {
-			if r, err := read(s.recordFile(e.Name())); err == nil && r.Digest == digest {
-				records = append(records, r)
-			}
+		if len(records) == 0 || records[0].Digest != digest {
+			records = append(records, slices.DeleteFunc(s.records(), func(r Record) bool { return r.Digest != digest })...)
 		}
 	}
 	for _, r := range records {
 		listed, _ := (&Tree{Record: r, Files: filepath.Join(s.Dir(), r.ID, "files")}).ListDependencies()
 		all = append(all, listed...)
 	}
-	return Sorted(all)
+	return sorted(all)
 }

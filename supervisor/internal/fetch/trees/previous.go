@@ -51,10 +51,18 @@ func (s Store) previous(server, key string) []Lock {
 
 // Editions lists those of all trees that are there.
 func (s Store) Editions() (all []string) {
+	for _, r := range s.records() {
+		all = append(all, r.Edition())
+	}
+	return all
+}
+
+// records returns those of all finished trees.
+func (s Store) records() (all []Record) {
 	entries, _ := os.ReadDir(s.Dir()) // absent until the first fetch
 	for _, e := range entries {
 		if r, err := read(s.recordFile(e.Name())); err == nil {
-			all = append(all, r.Edition())
+			all = append(all, r)
 		}
 	}
 	return all
