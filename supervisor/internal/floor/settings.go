@@ -21,6 +21,9 @@ var tightening = []string{"deny-tool", "untrusted", "sensitive", "consequential"
 
 func sourceOf(rule string) string { return "floor " + rule }
 
+// IsLocked reports whether a value is the floor's for every server, and so may not concern this one.
+func IsLocked(v profiles.Value) bool { return strings.HasPrefix(v.Source, sourceOf("lock.")) }
+
 // asked reports whether a value's source is the user's own word.
 func asked(source string) bool {
 	return source == "flags" || source == profiles.FromRun || strings.HasPrefix(source, "/")

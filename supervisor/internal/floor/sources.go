@@ -76,8 +76,8 @@ func (s *Sources) readProxy(value any) error {
 		"url":    into(&s.proxy, "a text"),
 		"except": func(v any) (err error) { s.direct, err = textsOf(v); return err },
 	}.read(value)
-	if err == nil && checkAddress(s.proxy) != nil {
-		return fmt.Errorf("url: %w", checkAddress(s.proxy))
+	if invalid := checkAddress(s.proxy); err == nil && invalid != nil {
+		return fmt.Errorf("url: %w", invalid)
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func (r *resolver) gitIdentity() Variables {
 	if len(repositories) == 0 || len(repositories) > maxRepositories {
 		return nil
 	}
-	git := r.Account.trustedGit(program.SystemPath+":"+r.Host["PATH"], r.Write)
+	git := r.Account.trustedGit(program.SystemPath+":"+r.Host["PATH"], r.writable())
 	if git == "" {
 		return nil
 	}
@@ -83,9 +83,7 @@ func (a Account) trustedGit(path string, writable []string) string {
 	if err != nil {
 		return "" // and the start fails for it
 	}
-	for _, grant := range writable {
-		hostile = append(hostile, files.Real(grant))
-	}
+	hostile = append(hostile, writable...)
 	for _, dir := range filepath.SplitList(path) {
 		if git, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(git) && !program.Writable(git, a.Home, hostile) {
 			return git

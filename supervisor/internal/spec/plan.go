@@ -37,10 +37,7 @@ func (r *resolver) plan() error {
 	if t.Remote != nil {
 		return r.planRemote()
 	}
-	var writable []string
-	for _, path := range r.Write {
-		writable = append(writable, files.Real(path))
-	}
+	writable := r.writable()
 	plan := &sandbox.Plan{
 		Backend:    string(r.Settings.Backend),
 		Path:       t.Program.Argv[0],
@@ -69,6 +66,14 @@ func (r *resolver) plan() error {
 	r.narrow(plan)
 	r.Plan = plan
 	return nil
+}
+
+// writable returns the real paths of the writable grants.
+func (r *resolver) writable() (paths []string) {
+	for _, path := range r.Write {
+		paths = append(paths, files.Real(path))
+	}
+	return paths
 }
 
 func (r *resolver) showProgram(plan *sandbox.Plan, writable []string) error {

@@ -15,17 +15,12 @@ func (r *resolver) planRemote() error {
 	if err != nil {
 		return err
 	}
-	wanted := map[string][]string{"env": endpoint.Variables}
+	const source = "its --url or --header"
 	if !r.Floor.AllowsURL(r.facts.Program) {
-		wanted["net"] = []string{endpoint.Grant.String()}
+		r.judgeLine("net", profiles.Value{Text: endpoint.Grant.String(), Source: source})
 	}
-	for _, setting := range []string{"net", "env"} {
-		for _, value := range wanted[setting] {
-			if b := r.Floor.Forbids(setting, profiles.Value{Text: value, Source: "its --url or --header"}); b != nil {
-				b.Yields = false // it is part of the line, and cannot be left out
-				r.Breaches = append(r.Breaches, *b)
-			}
-		}
+	for _, name := range endpoint.Variables {
+		r.judgeLine("env", profiles.Value{Text: name, Source: source})
 	}
 	if r.Refusal() == nil {
 		r.Remote, r.Plan = endpoint, &sandbox.Plan{Backend: RemoteBackend}

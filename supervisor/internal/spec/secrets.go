@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"stockade/internal/files"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/floor"
 	"stockade/supervisor/internal/program"
 )
 
@@ -72,7 +72,7 @@ func (r *resolver) keepSecrets() error {
 		env = r.Granted // some of an env file's are among the image's own
 	}
 	for i, grant := range r.Settings.Secrets {
-		switch required := isLocked(r.Settings.Values("secret")[i]); {
+		switch required := floor.IsLocked(r.Settings.Values("secret")[i]); {
 		case r.Remote != nil:
 			sent := slices.Contains(r.Remote.Variables, grant.Name)
 			if !required || sent && !slices.Contains(grant.Hosts, r.Remote.Grant) {
@@ -92,7 +92,7 @@ func (r *resolver) keepSecrets() error {
 		reached := r.Remote != nil && rule.Binds(r.Remote.Grant) || r.Remote == nil && unconfined ||
 			slices.ContainsFunc(plan.Net, func(g profiles.HostGrant) bool { return g.Host == profiles.Public || g.Names(rule.Host.Host) }) || rule.Host.Host == profiles.Localhost
 		switch {
-		case unconfined && (reached || !isLocked(r.Settings.Values("allow-request")[i])):
+		case unconfined && (reached || !floor.IsLocked(r.Settings.Values("allow-request")[i])):
 			return fmt.Errorf("--allow-request %q needs a sandbox, which a remote server and --backend none do without: take one of the two out", rule)
 		case reached:
 			plan.Requests = append(plan.Requests, rule)
@@ -111,11 +111,7 @@ func (r *resolver) warnOfWritableAuthorities() {
 	if len(r.Plan.Secrets) == 0 {
 		return
 	}
-	var writable []string
-	for _, path := range r.Write {
-		writable = append(writable, files.Real(path))
-	}
-	env := VariablesOf(r.Plan.Env)
+	env, writable := VariablesOf(r.Plan.Env), r.writable()
 	for _, name := range profiles.CertificateVariables() {
 		if env[name] != "" && program.Writable(env[name], r.Account.Home, writable) {
 			r.Warnings = append(r.Warnings, sandbox.Alert{Kind: sandbox.AlertNetwork, Message: fmt.Sprintf(
@@ -123,6 +119,3 @@ func (r *resolver) warnOfWritableAuthorities() {
 		}
 	}
 }
-
-// isLocked reports whether a value is the floor's for every server, and so may not concern this one.
-func isLocked(v profiles.Value) bool { return strings.HasPrefix(v.Source, "floor lock.") }

@@ -157,12 +157,17 @@ func (r *resolver) judge() error {
 		set = slices.Concat(t.Line.Loaded, t.Line.Set)
 	}
 	for _, variable := range set {
-		if b := r.Floor.Forbids("env", profiles.Value{Text: variable, Source: "its command"}); b != nil {
-			b.Yields = false // it is part of the command, and cannot be left out
-			r.Breaches = append(r.Breaches, *b)
-		}
+		r.judgeLine("env", profiles.Value{Text: variable, Source: "its command"})
 	}
 	return nil
+}
+
+// judgeLine holds to the floor a value that is part of the server's line, and so cannot be left out.
+func (r *resolver) judgeLine(setting string, value profiles.Value) {
+	if b := r.Floor.Forbids(setting, value); b != nil {
+		b.Yields = false
+		r.Breaches = append(r.Breaches, *b)
+	}
 }
 
 // imply gives a server the risk labels that its grants imply, unless its

@@ -82,7 +82,11 @@ func (l *Line) bind(b sandbox.Bind) error {
 		if err := l.checkSource(b.Source); err != nil {
 			return err
 		}
-		l.Run.set(map[bool]string{true: "read", false: "write"}[b.ReadOnly], b.Source)
+		if b.ReadOnly {
+			l.Run.set("read", b.Source)
+		} else {
+			l.Run.set("write", b.Source)
+		}
 	}
 	b.At = path.Clean(b.At)
 	l.Run.Binds = append(l.Run.Binds, b)
