@@ -38,8 +38,16 @@ func saysNotFound(text, name string) bool {
 
 // lacksCommand reports whether the user's PATH finds a command in a folder that the server's does not list.
 func (l *launch) lacksCommand(name string) bool {
+	p, err := l.usersCommand(name)
+	return err == nil && !slices.Contains(l.serversPath(), filepath.Dir(p.Argv[0]))
+}
+
+func (l *launch) usersCommand(name string) (*program.Program, error) {
 	req := l.target.Request
 	req.Argv = []string{name}
-	p, err := program.Resolve(req)
-	return err == nil && !slices.Contains(filepath.SplitList(spec.VariablesOf(l.plan.Env)["PATH"]), filepath.Dir(p.Argv[0]))
+	return program.Resolve(req)
+}
+
+func (l *launch) serversPath() []string {
+	return filepath.SplitList(spec.VariablesOf(l.plan.Env)["PATH"])
 }

@@ -11,8 +11,6 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
-	"stockade/supervisor/internal/program"
-	"stockade/supervisor/internal/spec"
 )
 
 // A Trace is what a server wanted during one inspection, and was refused.
@@ -120,12 +118,10 @@ func saysItWrites(call *interpose.Call, offers []interpose.Offer) bool {
 // traceCommands adds the commands that the user has and the server did not find,
 // with their files and a PATH that finds them.
 func (l *launch) traceCommands(t *Trace, found sandbox.Traced) {
-	have := filepath.SplitList(spec.VariablesOf(l.plan.Env)["PATH"])
+	have := l.serversPath()
 	var more []string
 	for _, name := range found.Missed {
-		req := l.target.Request
-		req.Argv = []string{name}
-		p, err := program.Resolve(req)
+		p, err := l.usersCommand(name)
 		if err != nil || slices.Contains(found.Ran, name) {
 			continue
 		}
