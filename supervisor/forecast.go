@@ -70,3 +70,25 @@ func packagesOf(line *launcher.Line) (packages []string) {
 func exact(version string, python bool) bool {
 	return version != "" && '0' <= version[0] && version[0] <= '9' && !strings.ContainsAny(version, " ,;|*xX") && (python || strings.Count(version, ".") >= 2)
 }
+
+// Effective returns the settings that a start with these options would get. It
+// starts and stores nothing. Of a program that cannot be found, it leaves out the profile.
+func (s *Store) Effective(opts Options) (profiles.Settings, error) {
+	l := s.newLaunch(opts, false)
+	_ = l.identify(false)
+	err := l.resolve()
+	return l.spec.Settings, err
+}
+
+// SuitsLazy reports whether a lazy start is worth proposing: the server is a
+// package that gets locked, and no setting, profile or floor says how it starts.
+// It fetches and records nothing.
+func (s *Store) SuitsLazy(opts Options) bool {
+	l := s.newLaunch(opts, false)
+	if l.identify(false) != nil || l.resolve() != nil || l.target == nil || !l.target.Fetchable() {
+		return false
+	}
+	line, settings := l.target.Line, l.spec.Settings
+	return len(line.Specs) > 0 && line.Source == "" && settings.Backend != profiles.BackendNone &&
+		len(settings.Publish) == 0 && settings.Values("start")[0].Source == "default"
+}

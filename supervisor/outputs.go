@@ -43,5 +43,3 @@ func (l *launch) wordCopy(path string, err error) string {
 	l.store.stderr.Say(fmt.Sprintf("a file that a result names was not copied out: %q", err))
 	return " It could not be copied out." + cure
 }
-
-func (s *Store) isServed() bool { return filepath.Dir(s.account.Homes) == s.principalsDir() }

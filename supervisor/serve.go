@@ -117,6 +117,8 @@ func (s *Store) missingScopes(id json.RawMessage, names ...string) []string {
 
 func (s *Store) principalsDir() string { return filepath.Join(s.account.State, "principals") }
 
+func (s *Store) isServed() bool { return filepath.Dir(s.account.Homes) == s.principalsDir() }
+
 // connect starts a server as Run does, and returns the host's ends of its pipes.
 func (s *Store) connect(opts Options, hidden []string) (_ io.ReadWriteCloser, err error) {
 	// Shutdown reaches the server as a host's EOF would, after the drain.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -200,4 +201,16 @@ func (d Dir) Forget(name string) error {
 		return err
 	}
 	return nil
+}
+
+// RunningNames lists the servers that have a live launch, forgotten or not.
+func (d Dir) RunningNames() (names []string) {
+	d.Running("")                         // for its sweep
+	entries, _ := os.ReadDir(d.running()) // absent until the first start
+	for _, e := range entries {
+		if name, _, _ := strings.Cut(e.Name(), "."); name != "" {
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names)
 }
