@@ -58,9 +58,11 @@ func ignoreKeys(keyboard *os.File) (done func()) {
 	}
 }
 
+func (t *terminal) redraws() bool { return t.live && os.Getenv("TERM") != "dumb" }
+
 // waiting shows what takes its time, on one line that is gone once done returns.
 func (t *terminal) waiting(what string) (done func()) {
-	if !t.live || os.Getenv("TERM") == "dumb" {
+	if !t.redraws() {
 		return func() {}
 	}
 	const clearLine = "\r\x1b[K"

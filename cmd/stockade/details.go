@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor"
 )
@@ -76,4 +77,16 @@ func showGrants(t *terminal, report sandbox.Report, settings supervisor.Settings
 	row("requests", values("allow_request"))
 	row("variables", values("env"))
 	showUnproven(t, settings)
+}
+
+// showUnproven warns that grants which look complete may not be.
+func showUnproven(t *terminal, settings supervisor.Settings) {
+	for _, values := range settings {
+		for _, v := range values {
+			if profiles.Unproven(v.Source) {
+				t.field("  unproven", labelColumns, t.paint(yellow, "%s was never tried with its server, and may lack a grant", v.Source))
+				return
+			}
+		}
+	}
 }

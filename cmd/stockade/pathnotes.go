@@ -62,8 +62,10 @@ func reviewPaths(t *terminal, store *supervisor.Store, r supervisor.Review) erro
 		case n.GrantWrite != "":
 			access = t.ask(sprintf("  Grant %s?", tilde(n.Needs)), "no", "read", "write", "dismiss")
 		case n.Grant != "":
-			if access = t.ask("  Grant it?", "no", "yes", "dismiss"); access == "yes" {
-				access = map[bool]string{true: "write", false: "read"}[n.Write]
+			if access = t.ask("  Grant it?", "no", "yes", "dismiss"); access == "yes" && n.Write {
+				access = "write"
+			} else if access == "yes" {
+				access = "read"
 			}
 		default:
 			access = t.ask("  Keep showing it?", "yes", "dismiss")

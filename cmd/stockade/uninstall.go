@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -122,4 +123,14 @@ func showKept(t *terminal, all []supervisor.Belonging) {
 		t.printf("  %s\n", tilde(b.Path))
 	}
 	t.printf("\n")
+}
+
+const watchUnit = "stockade-wrap.path"
+
+// refuseWhileWatched is for uninstall, which deletes the notes that keep that unit from wrapping everything again.
+func refuseWhileWatched() error {
+	if exec.Command("systemctl", "--user", "--quiet", "is-active", watchUnit).Run() == nil {
+		return errors.New("nothing was changed, since " + watchUnit + " would wrap your servers again: first run `systemctl --user mask --now " + watchUnit + "`")
+	}
+	return nil
 }

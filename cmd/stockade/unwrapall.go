@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
 	"slices"
 
 	"stockade/cmd/stockade/internal/accounts"
@@ -111,14 +110,4 @@ func (e *editing) unwrapAll(c *call, check bool) error {
 		c.out.printf("No server is wrapped.\n")
 	}
 	return e.finish(true)
-}
-
-const watchUnit = "stockade-wrap.path"
-
-// refuseWhileWatched is for uninstall, which deletes the notes that keep that unit from wrapping everything again.
-func refuseWhileWatched() error {
-	if exec.Command("systemctl", "--user", "--quiet", "is-active", watchUnit).Run() == nil {
-		return errors.New("nothing was changed, since " + watchUnit + " would wrap your servers again: first run `systemctl --user mask --now " + watchUnit + "`")
-	}
-	return nil
 }

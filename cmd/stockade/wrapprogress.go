@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +29,7 @@ type progressRow struct {
 }
 
 func showProgress(ctx context.Context, t *terminal) (_ *progress, stop func()) {
-	p := &progress{ctx: ctx, t: t, redraw: t.live && os.Getenv("TERM") != "dumb"}
+	p := &progress{ctx: ctx, t: t, redraw: t.redraws()}
 	hide := func() { p.update(func() { p.redraw = false }) }
 	return p, everySecond(func() { p.update(func() {}) }, hide)
 }

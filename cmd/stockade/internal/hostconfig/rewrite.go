@@ -3,6 +3,7 @@ package hostconfig
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"stockade/cmd/stockade/internal/document"
@@ -111,6 +112,20 @@ func (e *Entry) Repoint(program string) Change {
 		edit.Err = errOneLine
 	}
 	return Change{Entry: e, Argv: slices.Concat([]string{program}, e.Argv[1:]), edits: []document.Edit{edit}}
+}
+
+// Replace also changes arguments of the entry, by their places in its Argv.
+func (c Change) Replace(words map[int]string) Change {
+	e, doc := c.Entry, c.Entry.File.doc
+	c.Argv, c.edits = slices.Clone(c.Argv), slices.Clone(c.edits)
+	for _, i := range slices.Sorted(maps.Keys(words)) {
+		edit := document.Edit{Err: errOneLine}
+		if c.Argv[i] = words[i]; i >= e.words {
+			edit = doc.Replace(e.args.Children[i-e.words], doc.Quote(words[i]))
+		}
+		c.edits = append(c.edits, edit)
+	}
+	return c
 }
 
 var errOneLine = errors.New("it was wrapped by hand, in one line: edit that line")

@@ -177,3 +177,8 @@ func (b *builder) unreadable(server, source string, err error) {
 		Evidence: from(source, "%s", err),
 		Fix:      &Fix{"Run `stockade doctor`, and correct what it names.", byUser, "This finding is gone from the next report."}})
 }
+
+// Dossier returns what the store knows of a wrapped entry. names lists all of the store's servers.
+func (in Input) Dossier(ctx context.Context, e *wrapping.Server, names []string) supervisor.Dossier {
+	return *(&builder{Input: in}).configured(ctx, e, names).known
+}

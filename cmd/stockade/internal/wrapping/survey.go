@@ -173,3 +173,14 @@ func (s *Survey) Exposed() int {
 	}
 	return n
 }
+
+// Files returns the files of its entries and of its faults.
+func (s *Survey) Files() (paths []string) {
+	for _, server := range s.Servers {
+		paths = append(paths, server.File)
+	}
+	for _, fault := range s.Faults {
+		paths = append(paths, fault.File)
+	}
+	return paths
+}

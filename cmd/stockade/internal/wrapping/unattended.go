@@ -50,14 +50,3 @@ func (m Machine) noteUndone(servers []*Server) error {
 	}
 	return nil
 }
-
-// Files returns the files of its entries and of its faults.
-func (s *Survey) Files() (paths []string) {
-	for _, server := range s.Servers {
-		paths = append(paths, server.File)
-	}
-	for _, fault := range s.Faults {
-		paths = append(paths, fault.File)
-	}
-	return paths
-}
