@@ -15,14 +15,8 @@ import (
 	"stockade/supervisor/internal/launches"
 )
 
-// A Dependency is one package in a server's tree.
-type Dependency = trees.Dependency
-
-// A Lockfile is what a manifest carries, for each machine to build the signed tree from.
-type Lockfile = trees.Lockfile
-
 // dependenciesOf lists the tree that a server is locked to, and any other that it still runs from.
-func (s *Store) dependenciesOf(name string, last launches.Launch, live []launches.Launch) []Dependency {
+func (s *Store) dependenciesOf(name string, last launches.Launch, live []launches.Launch) []trees.Dependency {
 	var running []string
 	for _, l := range live {
 		if l.Package != nil && l.State != launches.Failed {

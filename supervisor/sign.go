@@ -15,6 +15,7 @@ import (
 	"stockade/profiles"
 	"stockade/supervisor/internal/attest"
 	"stockade/supervisor/internal/fetch"
+	"stockade/supervisor/internal/fetch/trees"
 )
 
 // A Manifest says that a program with certain files may offer certain descriptors.
@@ -36,7 +37,7 @@ type Draft struct {
 	Tree    string            `json:"tree"`
 	Offers  []interpose.Offer `json:"offers"`
 	// Lock is nil if the tree has none. A manifest carries it only on request.
-	Lock *Lockfile `json:"-"`
+	Lock *trees.Lockfile `json:"-"`
 }
 
 // Manifest returns the draft as a manifest to sign.

@@ -11,6 +11,7 @@ import (
 	"stockade/interpose"
 	"stockade/profiles"
 	"stockade/sandbox"
+	"stockade/supervisor/internal/fetch/trees"
 	"stockade/supervisor/internal/launches"
 	"stockade/supervisor/internal/ledger"
 )
@@ -40,7 +41,7 @@ type Status struct {
 	Warnings  []string        `json:"warnings"` // of its last start
 
 	// Dependencies are all the packages of its locked tree, and of any other that it still runs from.
-	Dependencies []Dependency `json:"dependencies,omitempty"`
+	Dependencies []trees.Dependency `json:"dependencies,omitempty"`
 
 	Pinned   map[interpose.Kind]int `json:"pinned"`
 	Pending  []Item                 `json:"pending"` // without their bodies
