@@ -35,7 +35,8 @@ var inventoryCommand = command{
 			ctx, stop := untilSignal()
 			defer stop()
 			var inv *inventory.Inventory
-			if reader := (inventory.Reader{Stockade: buildVersion(), Machine: machineOf, Parse: parseRun}); whole {
+			reader := inventory.Reader{Stockade: buildVersion(), Machine: machineOf, Parse: parseRun, Warn: func(text string) { c.err.errorf("%s", text) }}
+			if whole {
 				inv, err = reader.All(ctx)
 			} else {
 				inv, err = reader.Own(ctx, os.Getenv("HOME"))

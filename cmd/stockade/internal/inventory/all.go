@@ -43,6 +43,9 @@ func (r Reader) All(ctx context.Context) (*Inventory, error) {
 
 // begin returns all that is the machine's, and no account's.
 func (r Reader) begin(ctx context.Context) (*Inventory, error) {
+	if abi, _ := landlockABI(); abi < 1 { // root's children have the same kernel, and their stderr is dropped
+		r.Warn("this kernel has no Landlock, so nothing keeps the reading of an account's files from writing or running one; see `stockade doctor`")
+	}
 	nobody, err := supervisor.OpenToRead("/nonexistent")
 	if err != nil {
 		return nil, err

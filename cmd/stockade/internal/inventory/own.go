@@ -12,6 +12,8 @@ import (
 	"github.com/landlock-lsm/go-landlock/landlock"
 	"golang.org/x/sys/unix"
 
+	"github.com/landlock-lsm/go-landlock/landlock/syscall"
+
 	"stockade/cmd/stockade/internal/hostconfig"
 	"stockade/cmd/stockade/internal/report"
 	"stockade/cmd/stockade/internal/wrapping"
@@ -25,7 +27,10 @@ type Reader struct {
 	Machine  func(*supervisor.Store) wrapping.Machine
 	// Parse reads the arguments of a wrapped entry, after "run".
 	Parse func(args []string) (flags map[string][]string, command []string, err error)
+	Warn  func(string)
 }
+
+var landlockABI = syscall.LandlockGetABIVersion
 
 // Own lists the servers of this process's account, whose home is the account's own if empty.
 // From then on, on a kernel with Landlock, the process can neither write nor run a file.
