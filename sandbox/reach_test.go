@@ -75,6 +75,40 @@ func TestWhatGitIsPointedToIsReadOnly(t *testing.T) {
 	})
 }
 
+func TestWhatGitRunsFromElsewhereIsReadOnly(t *testing.T) {
+	each(t, native, func(t *testing.T, w *world) {
+		for name, text := range map[string]string{
+			"p/.git/config":             "[Core]\r\n\thooksPath = \"tools/git hooks\" # ours\r\n[includeIf \"gitdir:/\"]\n\tpath = ../team.conf\n",
+			"p/team.conf":               "[include] path = conf/more\n",
+			"p/.git/worktrees/x/gitdir": w.path("p/.claude/worktrees/x/.git") + "\n",
+		} {
+			check(t, os.WriteFile(w.file(name), []byte(text), 0o644))
+		}
+		files := []string{w.path("p/team.conf")}
+		for _, name := range []string{"tools/git hooks/pre-commit", "conf/more", ".claude/worktrees/x/.git", ".claude/worktrees/x/.mcp.json"} {
+			files = append(files, w.file("p/"+name))
+		}
+		// Submodules that are not checked out, and a bare repository.
+		for _, dir := range []string{"p/.git/modules/vendor/lib", "p/.git/modules/vendor/lib/modules/inner", "p/mirror.git"} {
+			w.file(dir + "/HEAD")
+			w.file(dir + "/objects/a")
+			w.file(dir + "/refs/a")
+			files = append(files, w.file(dir+"/config"), w.file(dir+"/hooks/post-update"))
+		}
+		w.Write = w.paths("p")
+		p := w.start()
+		for _, file := range files {
+			p.cannot("write", file)
+		}
+		for _, name := range []string{"tools/build", "conf/app", ".claude/worktrees/x/main.go", "mirror.git/refs/b"} {
+			p.can("write", w.path("p/"+name))
+		}
+		if check(t, p.Close()); len(w.alerts) > 0 {
+			t.Errorf("alerts: %v", w.alerts)
+		}
+	})
+}
+
 // WSL and ostree systems mount the disk that holds HOME a second time.
 func TestASecondMountOfHomeIsHidden(t *testing.T) {
 	if !isolated(t) {

@@ -86,7 +86,7 @@ func namedBack(own string) (file string, tree files.Route, repository string) {
 	common, linked := readPointer(own, "commondir", "")
 	if !linked {
 		file = filepath.Join(own, "config")
-		if path := configuredTree(file); path != "" {
+		if path := readGitConfig(file).last("core.worktree"); path != "" {
 			tree = files.Resolve(own, path)
 		}
 		return file, tree, own
@@ -113,20 +113,6 @@ func readPointer(dir, name, prefix string) (files.Route, bool) {
 func GitDir(project string) (string, bool) {
 	r, ok := readPointer(project, ".git", "gitdir: ")
 	return r.Real, ok
-}
-
-// configuredTree returns core.worktree, if it is written as git writes it.
-func configuredTree(config string) (path string) {
-	text, _ := files.ReadRegular(files.NoFollow, config, 1<<20)
-	var section string
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
-			section = line
-		} else if value, ok := strings.CutPrefix(line, "worktree = "); ok && section == "[core]" {
-			path = strings.Trim(value, `"`)
-		}
-	}
-	return path
 }
 
 func isRepository(dir string) bool {

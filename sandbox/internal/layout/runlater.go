@@ -37,10 +37,14 @@ type scan struct {
 	patterns map[string][][]string // by first name; a last name of "" admits a folder
 	found    map[string]identity
 	cut      []string // grants with over MaxFolders
+
+	gitDirs map[string]bool // those that were matched
+	queue   []visit
+	walked  map[string]int // the levels of each visit so far
 }
 
 func (l *Layout) scan() *scan {
-	s := &scan{Layout: l, patterns: map[string][][]string{}, found: map[string]identity{}}
+	s := &scan{Layout: l, patterns: map[string][][]string{}, found: map[string]identity{}, gitDirs: map[string]bool{}, walked: map[string]int{}}
 	for _, pattern := range profiles.RunLater.Entries() {
 		names := strings.Split(pattern, "/")
 		s.patterns[names[0]] = append(s.patterns[names[0]], names)
@@ -50,42 +54,68 @@ func (l *Layout) scan() *scan {
 	for _, m := range l.Mounts() {
 		if m.Checkout != "" && m.Writable {
 			s.matchGitDir(m.Path)
+			s.walk(m.Path)
 		} else if m.Granted && m.Writable && m.IsDir() {
 			above[l.home], above[filepath.Dir(m.Path)], above[filepath.Dir(filepath.Dir(m.Path))] = true, true, true
+			s.queue = []visit{{m.Path, maxDepth}}
 			s.walk(m.Path)
 		}
 	}
 	for _, grant := range l.nested {
-		s.walk(grant) // it may lie deeper than the other is searched
+		s.queue = []visit{{grant, maxDepth}} // it may lie deeper than the other is searched
+		s.walk(grant)
 	}
 	for dir := range above {
 		for name := range s.patterns {
 			s.matchEntry(dir, name)
 		}
+		s.walk(dir)
 	}
 	return s
 }
 
-// walk goes breadth first, so that what a cut loses is the deepest.
-func (s *scan) walk(root string) {
-	level, budget := []string{root}, MaxFolders
-	for range maxDepth + 1 {
-		var next []string
-		for _, dir := range level {
-			if budget--; budget < 0 {
-				s.cut = append(s.cut, root)
-				return
-			}
-			for _, entry := range s.list(dir) {
-				name := entry.Name()
-				s.matchEntry(dir, name)
-				if entry.IsDir() && name[0] != '.' && name != "node_modules" {
-					next = append(next, filepath.Join(dir, name))
-				}
+// A visit is a folder to search, and how many levels below it.
+type visit struct {
+	dir    string
+	levels int
+}
+
+// walk makes the visits that are queued for a grant. It goes breadth first, so
+// that what a cut loses is the deepest.
+func (s *scan) walk(grant string) {
+	for budget := MaxFolders; len(s.queue) > 0; {
+		v := s.queue[0]
+		s.queue = s.queue[1:]
+		if levels, seen := s.walked[v.dir]; seen && levels >= v.levels {
+			continue
+		}
+		if budget--; budget < 0 {
+			s.cut, s.queue = append(s.cut, grant), nil
+			return
+		}
+		s.walked[v.dir] = v.levels
+		for _, dir := range s.matchFolder(v.dir) {
+			if v.levels > 0 {
+				s.queue = append(s.queue, visit{dir, v.levels - 1})
 			}
 		}
-		level = next
 	}
+}
+
+// matchFolder returns the folders in dir that may hold projects.
+func (s *scan) matchFolder(dir string) (below []string) {
+	bare := false
+	for _, entry := range s.list(dir) { // sorted, so HEAD precedes objects
+		name := entry.Name()
+		if s.matchEntry(dir, name); name == "HEAD" && isRepository(dir) {
+			bare = true
+			s.matchGitDir(dir)
+		}
+		if entry.IsDir() && name[0] != '.' && name != "node_modules" && (!bare || name != "objects") {
+			below = append(below, filepath.Join(dir, name))
+		}
+	}
+	return below
 }
 
 func (s *scan) list(dir string) []fs.DirEntry {
@@ -110,20 +140,8 @@ func (s *scan) matchEntry(dir, name string) {
 	for _, names := range s.patterns[name] {
 		s.match(filepath.Join(dir, name), names[1:])
 	}
-	if name != ".git" {
-		return
-	}
-	if elsewhere, ok := GitDir(dir); ok {
-		s.matchGitDir(elsewhere)
-	}
-}
-
-// matchGitDir takes a folder for a .git, whatever its name.
-func (s *scan) matchGitDir(dir string) {
-	for _, names := range s.patterns[".git"] {
-		if len(names) > 1 {
-			s.match(dir, names[1:])
-		}
+	if name == ".git" {
+		s.matchWorkTree(dir)
 	}
 }
 
