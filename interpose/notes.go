@@ -60,6 +60,8 @@ func textsOf(said raw.Value) (texts []string) {
 	for _, block := range said.First(blocks) {
 		if text := block.Get("text"); text.IsString() {
 			texts = append(texts, text.Ends(end))
+		} else if link := block.Get("uri"); link.IsString() {
+			texts = append(texts, link.Ends(end))
 		}
 	}
 	return texts

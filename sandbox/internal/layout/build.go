@@ -149,7 +149,9 @@ func (b *builder) addProgram() error {
 		case tooWide(r.Real, b.home) && !files.Within(r.Real, "/dev/shm"), b.secrets.barsProgram(r.Real), b.isOwn(r.Real) && !fetched:
 			return fmt.Errorf("the program would need all of %q, which is not shown without a grant", r.Real)
 		}
-		b.bind(r.Real, r.Info, false)
+		if b.bind(r.Real, r.Info, false).IsDir() {
+			b.addVenvScratch(r.Real)
+		}
 	}
 	// A program's folder may hold secrets too.
 	return cmp.Or(b.hideSecrets(), b.hideOwn())

@@ -1,6 +1,8 @@
 package pathcheck
 
 import (
+	"cmp"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,10 +82,13 @@ func readings(text string) (paths []string) {
 	line, _, _ := strings.Cut(text, "\n")
 	for i, r := range line + "\n" {
 		if endsPath(r) && len(paths) < maxEndings {
-			paths = append(paths, strings.TrimRight(line[:i], ".!?"))
+			path := strings.TrimRight(line[:i], ".!?")
+			decoded, _ := url.PathUnescape(path) // as in a file: URL
+			paths = append(paths, path, cmp.Or(decoded, path))
+			paths = slices.Compact(paths)
 		}
 	}
-	return slices.Compact(paths)
+	return paths
 }
 
 // open follows no link and leaves the space by no mount, so it opens only what the program could.

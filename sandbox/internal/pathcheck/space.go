@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,12 +55,25 @@ func openSpace(l *layout.Layout, root string, m *layout.Mount) (s *space, err er
 	if s.top, err = s.root.Open("."); err != nil {
 		return nil, errors.Join(err, s.root.Close())
 	}
+	if m.Path == l.Dir {
+		s.spareFromImports()
+	}
 	if m.Path != "/tmp" {
 		s.scan()
 		s.last = ""
 		s.forgetListing()
 	}
 	return s, nil
+}
+
+// spareFromImports keeps Python from listing a folder that has no module, which
+// it does at its first import after -m or -c, and which would pass for a look at
+// the user's files. It lists one only if its time is not the last that it saw, at first -1.
+func (s *space) spareFromImports() {
+	entries, _ := s.top.ReadDir(maxListed)
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name()[0] != '.' }) {
+		_ = unix.UtimesNanoAt(int(s.top.Fd()), ".", []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: -1}}, 0) // or else a note too many
+	}
 }
 
 func (s *space) stat(name string) (st unix.Stat_t, ok bool) {
@@ -146,18 +158,12 @@ func (s *space) list(dir string, room *int) (names []string) {
 	return names
 }
 
-var ownFiles = sync.OnceValue(profiles.OwnFiles.Entries)
-
 // isOwn reports whether a name in the space is the server's own cache, log or state.
 func (s *space) isOwn(name string) bool {
-	path := filepath.Join(s.mount.Path, name)
-	for i, part := range strings.Split(strings.ToLower(name), "/") {
-		for _, pattern := range ownFiles() {
-			pattern, inHome := strings.CutPrefix(pattern, "~/")
-			if matches, _ := filepath.Match(pattern, part); matches && name != "." && (!inHome || i == 0 && s.mount.Path == s.layout.Home()) {
-				// But for the way to the working folder, which is the user's whatever it is called.
-				return !files.Within(s.layout.Dir, path)
-			}
+	for i, part := range strings.Split(name, "/") {
+		if name != "." && profiles.IsOwnFile(part, i == 0 && s.mount.Path == s.layout.Home()) {
+			// But for the way to the working folder, which is the user's whatever it is called.
+			return !files.Within(s.layout.Dir, filepath.Join(s.mount.Path, name))
 		}
 	}
 	return false

@@ -26,6 +26,7 @@ func TestAFileThatAResultNamesReachesTheUser(t *testing.T) {
 			`echo one > /tmp/out.png; echo Saved to /tmp/out.png.`:                              "one\n",
 			`mkdir -p ~/.demo; echo two > ~/.demo/a.csv; echo '{"file":"'$HOME'/.demo/a.csv"}'`: "two\n",
 			`echo three > '/tmp/obey me.txt'; echo 'See [it](file:///tmp/obey me.txt) now'`:     "three\n",
+			`echo four > '/tmp/obey you.txt'; echo file:///tmp/obey%20you.txt`:                  "four\n",
 		} {
 			notes := d.call("job", job)
 			if copies := copiesIn(notes); len(copies) != 1 || strings.Contains(notes, "obey") {

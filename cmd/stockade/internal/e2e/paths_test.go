@@ -194,6 +194,29 @@ func TestWhatIsHiddenDoesNotPassForEmpty(t *testing.T) {
 	})
 }
 
+func TestPythonsSearchForModulesIsNoLookAtTheProject(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, d *coder) {
+		d.start()
+		wantEqual(t, d.call("command", "/usr/bin/python3 -c 'import json'"), "")
+		wantContains(t, d.call("job", "/usr/bin/python3 -c 'import json, os; os.listdir()'"), "The working folder is hidden")
+		// A module that it then writes there is still found.
+		d.call("job", "echo 'open(\"/tmp/ran\", \"w\")' > mine.py; /usr/bin/python3 -Bm mine")
+		d.inside("test -e /tmp/ran")
+	})
+}
+
+func TestAPythonServerCanLogBesideItsPackages(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, d *coder) {
+		site := strings.TrimSpace(d.outside("/usr/bin/python3 -m venv --without-pip ~/venv && echo ~/venv/lib/*/site-packages"))
+		d.WriteFile(site+"/demo.py", shellServer)
+		log, seed := d.WriteFile(site+"/../demo.log", "outside\n"), d.WriteFile(site+"/../seed.csv", "seed\n")
+		d.host = d.Start("run", "--name", "demo", "--backend", d.backend, "--", d.Home+"/venv/bin/python", "-m", "demo").Open(legacy, noCapabilities)
+		d.inside("cd " + site + "; echo inside >> ../demo.log && mkdir ../logs && grep -q seed " + seed + " && ! touch demo.py 2>/dev/null && ! touch new.py 2>/dev/null")
+		wantEqual(t, d.ReadFile(log), "outside\n")
+		wantContains(t, d.call("job", "echo row > "+site+"/../orders.csv"), "NOT SAVED")
+	})
+}
+
 func TestARowIsInTheUsersDatabaseOrTheWriteFails(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, d *coder) {
 		sql := func(file, statement string) string {
