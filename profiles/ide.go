@@ -15,9 +15,10 @@ var hostsText string
 type IDE struct {
 	ID, Name string
 
-	Folders, User, System, Project, Runs        []string
-	Plugins, Inside, Markets, Switches, Disable []string
-	Mark, Expands, Traits                       []string
+	Folders, User, System, Project, Runs []string
+	Plugins, Installs, Inside            []string
+	Markets, Switches, Disable           []string
+	Mark, Expands, Traits                []string
 }
 
 // IDEs returns the table of each host that stockade knows.
@@ -38,8 +39,8 @@ func IDEs() []IDE {
 }
 
 func (h *IDE) row(word string) *[]string {
-	words := [...]string{"folders", "user", "system", "project", "runs", "plugins", "inside", "markets", "switches", "disable", "mark", "expands", "traits"}
-	rows := [len(words)]*[]string{&h.Folders, &h.User, &h.System, &h.Project, &h.Runs, &h.Plugins, &h.Inside, &h.Markets, &h.Switches, &h.Disable, &h.Mark, &h.Expands, &h.Traits}
+	words := [...]string{"folders", "user", "system", "project", "runs", "plugins", "installs", "inside", "markets", "switches", "disable", "mark", "expands", "traits"}
+	rows := [len(words)]*[]string{&h.Folders, &h.User, &h.System, &h.Project, &h.Runs, &h.Plugins, &h.Installs, &h.Inside, &h.Markets, &h.Switches, &h.Disable, &h.Mark, &h.Expands, &h.Traits}
 	return rows[slices.Index(words[:], word)]
 }
 

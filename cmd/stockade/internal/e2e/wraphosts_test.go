@@ -65,11 +65,12 @@ func TestWrapTakesEveryFileOfTheUsers(t *testing.T) {
 		".codex/agents/x.toml":          "name = 'x'\n[mcp_servers.i]\ncommand = 'true'\n",
 		".gemini/agents/x.md":           "\ufeff---\r\nmcp_servers:\r\n  j:\r\n    command: 'true'\r\n---\r\nYou test.\r\n",
 		".claude/agents/x.md":           "---\nmcpServers:\n  - github\n  - k:\n      command: 'true'\n      args:\n        - a\n" + body,
+		".continue/configs/x.yaml":      "name: x\nmcpServers:\n  - name: l\n    command: 'true'\n",
 		".claude/agents/loose.md":       "---\ndescription: Use it when: never: at all\n---\n",
 	}
 	writeAll(u, files)
 	all := func(status string) (lines []string) {
-		for entry := range strings.SplitSeq("copilot a,copilot b,kiro c,kiro d,devin e,devin f,codex g,codex work/h,codex i,gemini j,claude-code k", ",") {
+		for entry := range strings.SplitSeq("copilot a,copilot b,kiro c,kiro d,devin e,devin f,codex g,codex work/h,codex i,gemini j,claude-code k,continue l", ",") {
 			lines = append(lines, entry+" "+status)
 		}
 		return lines
@@ -149,10 +150,22 @@ func TestWrapReportsPluginsAndLeavesThemAlone(t *testing.T) {
 		".kiro/settings/mcp.json":                        `{"powers": ` + bareConfig("power-q") + `}`,
 
 		".local/share/devin/cli/plugins/cache/p/1/.mcp.json": bareConfig("p"),
+
+		".config/Claude/Claude Extensions/local.p/manifest.json": `{"name": "p", "server": {"type": "binary", "mcp_config": ` + bareEntry + `}}`,
+
+		".agents/plugins/p/.plugin/plugin.json": `{"name": "p", "mcpServers": {"paths": ["./s.json"], "exclusive": true}}`,
+		".agents/plugins/p/s.json":              bareConfig("p"),
+
+		".vscode/agent-plugins/installed.json":            `{"version": 1, "installed": [{"pluginUri": "file://<HOME>/.vscode/agent-plugins/mk/my%20p", "marketplace": "mk"}]}`,
+		".vscode/agent-plugins/mk/my p/.mcp.json":         bareConfig("p"),
+		".vscode/agent-plugins/mk/only-offered/.mcp.json": bareConfig("offered"),
+		".config/Code/User/settings.json":                 `{"chat.pluginLocations": {"~/mine": true, "<HOME>/off": false}}`,
+		"mine/.mcp.json":                                  bareConfig("mine"),
+		"off/.mcp.json":                                   bareConfig("off"),
 	}
 	writeAll(u, files)
-	want := []string{"claude-code far remote"}
-	for entry := range strings.SplitSeq("claude-code flat,claude-code inline,claude-code named,claude-code shop,claude-code listed,gemini x,codex p,copilot p,cursor p,kiro p,kiro power-q,devin p", ",") {
+	want := []string{"claude-code far remote", "vscode mine unwrapped"}
+	for entry := range strings.SplitSeq("claude-code flat,claude-code inline,claude-code named,claude-code shop,claude-code listed,gemini x,codex p,copilot p,cursor p,kiro p,kiro power-q,devin p,claude-desktop p,goose p,vscode p", ",") {
 		want = append(want, entry+" unwrappable")
 	}
 	check := wantSurvey(t, u, want...)

@@ -39,7 +39,7 @@ func (f *File) Expand(text, project string) string {
 		}
 		inner := strings.Trim(ref, "${}")
 		switch {
-		case f.Plugin != nil && (inner == "extensionPath" || strings.HasSuffix(inner, "PLUGIN_ROOT")):
+		case f.Plugin != nil && (inner == "extensionPath" || inner == "__dirname" || strings.HasSuffix(inner, "PLUGIN_ROOT")):
 			return f.Plugin.Dir
 		case has(secrets, "${{"):
 			return Unknown

@@ -3,6 +3,7 @@ package hostconfig
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,7 @@ func (p *Plugin) ID() string { return strings.TrimSuffix(p.Name+"@"+p.Market, "@
 // on. own are the entries of the user's configs for this host.
 func (h Host) pluginFiles(env Env, projects []string, own []*Entry) (all []Found) {
 	on, markets := h.readSwitches(env, projects)
-	plugins := slices.DeleteFunc(h.installed(env), func(p Plugin) bool { is, said := on[p.ID()]; return said && !is })
+	plugins := slices.DeleteFunc(append(h.installed(env), h.listedPlugins(env)...), func(p Plugin) bool { is, said := on[p.ID()]; return said && !is })
 	for _, id := range slices.Sorted(maps.Keys(on)) {
 		name, market, _ := strings.Cut(id, "@")
 		if !on[id] || markets[market].dir == "" {
@@ -78,6 +79,24 @@ func (h Host) installed(env Env) (plugins []Plugin) {
 	return plugins
 }
 
+// listedPlugins returns those that VS Code has installed, or was pointed to.
+func (h Host) listedPlugins(env Env) (plugins []Plugin) {
+	for _, path := range env.glob(h.Installs, nil) {
+		root := peek(path)
+		for _, item := range listed(root.Get("installed")) {
+			if uri, err := url.Parse(item.Get("pluginUri").String()); err == nil && filepath.IsAbs(uri.Path) {
+				plugins = append(plugins, Plugin{Name: cmp.Or(item.Get("name").String(), filepath.Base(uri.Path)), Dir: uri.Path})
+			}
+		}
+		for _, location := range root.Get("chat.pluginLocations").All("*") {
+			if dir := files.Abs(location.Key, env.Home, ""); filepath.IsAbs(dir) && location.Text != "false" {
+				plugins = append(plugins, Plugin{Name: filepath.Base(dir), Dir: dir, inPlace: true})
+			}
+		}
+	}
+	return plugins
+}
+
 type market struct {
 	dir   string
 	local bool // it is a folder of the user's, and no copy
@@ -120,7 +139,8 @@ func (h Host) filesOf(p *Plugin, env Env, own []*Entry) (all []Found) {
 			e.Shadowed, keys[e.Key] = keys[e.Key], keys[e.Key] || e.Managed && e.Kind == Stdio
 		}
 		all = append(all, found)
-		for _, ref := range listed(found.declaration().Get("mcpServers")) {
+		refs := found.declaration().Get("mcpServers")
+		for _, ref := range slices.Concat(listed(refs), listed(refs.Get("paths"))) {
 			if path := filepath.Join(p.Dir, ref.Text); i < usual && ref.Is(document.Scalar) && !slices.Contains(paths, path) {
 				paths = append(paths, path)
 			}
@@ -147,6 +167,10 @@ func (f *File) declaration() *document.Node {
 // manifest may have them at its top.
 func (f *File) pluginTables() (places []place) {
 	root := f.declaration()
+	if entry := root.Get("server").Get("mcp_config"); entry != nil { // Claude Desktop's, which has just one
+		entry.Key = cmp.Or(root.Get("name").String(), f.Plugin.Name)
+		return []place{{node: &document.Node{Children: []*document.Node{entry}}}}
+	}
 	servers := root.Get("mcpServers")
 	if !root.Get("name").Is(document.Scalar) {
 		servers = cmp.Or(servers, root.Get("mcp_servers"), root)
