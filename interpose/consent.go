@@ -35,8 +35,14 @@ type Span string
 const (
 	ForCall   Span = "call"   // this exact call, with all its rounds
 	ForWindow Span = "window" // these sources to this server, for the taint window
+	ForToday  Span = "today"  // the same, for a working day
 	ForAlways Span = "always"
 )
+
+// Lasts returns how long a yes of this span holds, or 0 if it is not for a time.
+func (s Span) Lasts(window time.Duration) time.Duration {
+	return map[Span]time.Duration{ForWindow: window, ForToday: max(window, 12*time.Hour)}[s]
+}
 
 // promptKey is the key of our own question among a round's inputRequests.
 const promptKey = "stockade"
@@ -133,7 +139,7 @@ func spans(c *msgContext, need Need) []Span {
 	if len(need.Sources) == 0 || c.state.Stranger {
 		return []Span{ForCall}
 	}
-	return []Span{ForCall, ForWindow, ForAlways}
+	return []Span{ForCall, ForWindow, ForToday, ForAlways}
 }
 
 // promptFor begins "stockade:", which a server's own cannot: see ScreenElicitation.
@@ -142,6 +148,7 @@ func promptFor(c *msgContext, call HeldCall) raw.Object {
 	titles := map[Span]string{
 		ForCall:   "This call only",
 		ForWindow: fmt.Sprintf("Anything from %s, and local data too, for %.0f minutes", route, call.Window.Minutes()),
+		ForToday:  fmt.Sprintf("Anything from %s, and local data too, for %.0f hours", route, ForToday.Lasts(call.Window).Hours()),
 		ForAlways: "Anything from " + route + ", always",
 	}
 	var values, names []string

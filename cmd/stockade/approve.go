@@ -19,7 +19,7 @@ var approveCommand = command{
 	servers: true,
 	setup: func(flags *pflag.FlagSet) func(*call) error {
 		digest := flags.String("digest", "", "the `DIGEST` that review showed")
-		span := flags.String("for", "call", "how far the approval of a held call reaches: `call|window|always`")
+		span := flags.String("for", "call", "how far the approval of a held call reaches: `call|window|today|always`")
 		asJSON := jsonFlag(flags)
 		check := func(c *call) error {
 			switch err := oneServer(c); {
@@ -27,8 +27,8 @@ var approveCommand = command{
 				return err
 			case *digest == "":
 				return usagef("give --digest, or decide on a terminal with `stockade review %s`", c.args[0])
-			case !slices.Contains([]string{"call", "window", "always"}, *span):
-				return usagef("--for takes call, window or always")
+			case !slices.Contains([]string{"call", "window", "today", "always"}, *span):
+				return usagef("--for takes call, window, today or always")
 			}
 			return nil
 		}

@@ -170,8 +170,8 @@ func askCall(t *terminal, store *supervisor.Store, server string, item superviso
 	showItems(t, server, []supervisor.Item{item})
 	choices := []string{"no", "call", "dismiss"}
 	if call := item.Call; len(call.Sources) > 0 {
-		choices = []string{"no", "call", "window", "always", "dismiss"}
-		t.say("  ", "Allow this call only, or anything from %s to %s: for a window of %.0f minutes, or always. A window covers local data too.",
+		choices = []string{"no", "call", "window", "today", "always", "dismiss"}
+		t.say("  ", "Allow this call only, or anything from %s to %s: for a window of %.0f minutes, today (12 hours), or always. A window and today cover local data too.",
 			strings.Join(call.Sources, ", "), interpose.SourceName(server, call.Resource), call.Window.Minutes())
 	}
 	items := []supervisor.Item{item}

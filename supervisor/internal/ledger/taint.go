@@ -125,8 +125,8 @@ func consent(t *txn, server string, call interpose.HeldCall, span interpose.Span
 		}
 	}
 	sources, until := call.Sources, time.Time{}
-	if span == interpose.ForWindow && len(sources) > 0 {
-		sources, until = append(slices.Clip(sources), interpose.LocalData), t.header.Clock.Wall.Add(call.Window)
+	if lasts := span.Lasts(call.Window); lasts > 0 && len(sources) > 0 {
+		sources, until = append(slices.Clip(sources), interpose.LocalData), t.header.Clock.Wall.Add(lasts)
 	}
 	for _, source := range sources {
 		parts := []string{source, call.Principal}
@@ -134,7 +134,7 @@ func consent(t *txn, server string, call interpose.HeldCall, span interpose.Span
 			parts = append(parts, call.Resource)
 		}
 		id := digestOf(parts)
-		if old, found := consents.get(t, server, id); !found || !old.Until.IsZero() {
+		if old, found := consents.get(t, server, id); !found || !old.Until.IsZero() && (until.IsZero() || until.After(old.Until)) {
 			consents.put(t, server, id, interpose.Consent{Source: source, Resource: call.Resource, Principal: call.Principal, Until: until})
 		}
 	}

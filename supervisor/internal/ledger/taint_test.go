@@ -65,6 +65,18 @@ func TestConsentStaysWithItsProgram(t *testing.T) {
 	wantConsents(other, 0)
 }
 
+func TestAYesForTodayLastsAWorkingDayAndAWindowDoesNotShortenIt(t *testing.T) {
+	f := newFixture(t)
+	s := f.enrol("a", "default")
+	call := interpose.HeldCall{Need: interpose.Need{Sources: []string{"web"}}, Window: time.Hour}
+	f.ok(s.Consent(call, interpose.ForToday))
+	f.ok(s.Consent(call, interpose.ForWindow))
+	got, want := f.standing(s).Consents, f.now.Wall.Add(12*time.Hour)
+	if len(got) != 2 || !got[0].Until.Equal(want) || !got[1].Until.Equal(want) {
+		t.Errorf("got %v, want the source and local data until %v", got, want)
+	}
+}
+
 func TestStoredResourcesStayReadable(t *testing.T) {
 	f := newFixture(t)
 	f.ok(os.CopyFS(f.dir, os.DirFS("testdata/v1-resources")))

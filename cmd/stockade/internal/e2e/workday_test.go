@@ -61,7 +61,7 @@ const workday = `
 16:45 site memory add_observations create_entities
 `
 
-// The servers are in the host's own config, so all have one scope. The user always answers "window".
+// The servers are in the host's own config, so all have one scope. The user always answers "today".
 func TestAWorkingDayAsksThreeTimesAtMost(t *testing.T) {
 	t.Parallel()
 	var lines [][]string
@@ -96,7 +96,7 @@ func TestAWorkingDayAsksThreeTimesAtMost(t *testing.T) {
 		time.Sleep(time.Until(began.Add(time.Duration((at.Hour()-9)*60+at.Minute()) * *dayMinute)))
 		arguments := map[string]string{"github": fmt.Sprintf(`{"owner":"acme","repo":%q}`, words[1]), "sentry": `{"organizationSlug":"acme"}`}[words[2]]
 		for _, tool := range words[3:] {
-			prompt, answer := running[words[1]+words[2]].callAsked(tool, cmp.Or(arguments, `{}`), allow("window"))
+			prompt, answer := running[words[1]+words[2]].callAsked(tool, cmp.Or(arguments, `{}`), allow("today"))
 			if wantOK(t, answer); prompt != "" {
 				asked = append(asked, strings.Join(words[:3], " ")+" "+tool)
 			}
@@ -104,11 +104,7 @@ func TestAWorkingDayAsksThreeTimesAtMost(t *testing.T) {
 		}
 	}
 	t.Logf("%d calls to %d servers, %d prompts: %q", calls, len(tools), len(asked), asked)
-	most := 3
-	if *dayMinute > 0 {
-		most++ // the morning's answer has lapsed by the afternoon
-	}
-	if calls != 100 || len(tools) != 10 || len(asked) > most {
-		t.Errorf("want 100 calls to 10 servers, and %d prompts at most", most)
+	if calls != 100 || len(tools) != 10 || len(asked) > 3 {
+		t.Error("want 100 calls to 10 servers, and 3 prompts at most")
 	}
 }
