@@ -75,7 +75,8 @@ func render(m *layout.Mount, memory int64) *configs.Mount {
 	case m.Kind == layout.Terminals:
 		mount.Device, mount.Flags, mount.Data = "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256"
 	case m.Kind == layout.Memory:
-		mount.Device, mount.Data = "tmpfs", "mode=0755"
+		// Each listing must set the time of access, which is how we learn of it.
+		mount.Device, mount.Data, mount.Flags = "tmpfs", "mode=0755", mount.Flags|unix.MS_STRICTATIME
 		if m.Path == "/tmp" || m.Path == "/dev/shm" {
 			mount.Data = "mode=1777"
 		}

@@ -7,6 +7,7 @@
 package pathcheck
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -136,6 +137,11 @@ func (c *Checker) isUsers(path string) bool {
 	return files.Within(path, c.files.Home()) || c.files.Dir != "/" && files.Within(path, c.files.Dir)
 }
 
+// isPlainlyAFile tells src/main.go from a word, and from a name such as acme/shop.
+func isPlainlyAFile(spelled string) bool {
+	return strings.Contains(spelled, "/") && filepath.Ext(spelled) != ""
+}
+
 // checkNamed looks at the paths that the program was given.
 func (c *Checker) checkNamed(w Work) (notes []Note) {
 	for i, spelled := range slices.Concat(w.Paths, w.Words) {
@@ -156,7 +162,7 @@ func (c *Checker) checkNamed(w Work) (notes []Note) {
 		case at.Shown, inside.file, inside.folder && inside.own:
 		case rooted && c.isUsers(at.Path) && (sure || inside.folder),
 			// With no grant and no network, there is nothing else that it could mean.
-			sure && w.Failed && !c.online && len(c.grants) == 0:
+			sure && !c.online && len(c.grants) == 0 && (w.Failed || c.isUsers(at.Path) && (inside.folder || isPlainlyAFile(spelled))):
 			notes = append(notes, c.hidden(at, spelled))
 		}
 	}

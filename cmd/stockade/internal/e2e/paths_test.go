@@ -178,6 +178,8 @@ func TestWhatIsHiddenDoesNotPassForEmpty(t *testing.T) {
 		wantEqual(t, d.call("job", "true"), "")
 		wantContains(t, d.call("command", "git status"), "The working folder is hidden")
 		wantContains(t, d.call("command", "cat main.go"), `"main.go" is hidden`)
+		wantContains(t, d.call("job", `rm -f "$1"; echo Deleted`, "path", "src/old.go"), `"src/old.go" is hidden`)
+		wantEqual(t, d.call("job", "true", "project", "acme/shop", "filename", "App.svelte"), "")
 
 		d.WriteFile(".ssh/id_real", "key")
 		real, absent := d.call("job", "cat ~/.ssh/id_real", "path", "~/.ssh/id_real"), d.call("job", "cat ~/.ssh/id_none", "path", "~/.ssh/id_none")
@@ -191,6 +193,15 @@ func TestWhatIsHiddenDoesNotPassForEmpty(t *testing.T) {
 		d.start()
 		wantEqual(t, d.call("command", "echo *; cat main.go; git status", "path", d.project), "")
 		d.wantNoAttention()
+	})
+}
+
+func TestAListingAtTheStartHidesNoLaterOne(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, d *coder) {
+		// Its answer to initialize comes well after that listing, by the clock of a file system.
+		server := d.WriteFile("servers/early.py", "import os, time; time.sleep(.03); os.listdir(); time.sleep(.03)\n"+shellServer)
+		d.host = d.Start("run", "--name", "demo", "--backend", d.backend, "--", "/usr/bin/python3", server).Open(legacy, noCapabilities)
+		wantContains(t, d.call("job", "echo *"), "The working folder is hidden")
 	})
 }
 
@@ -211,7 +222,7 @@ func TestAPythonServerCanLogBesideItsPackages(t *testing.T) {
 		d.WriteFile(site+"/demo.py", shellServer)
 		log, seed := d.WriteFile(site+"/../demo.log", "outside\n"), d.WriteFile(site+"/../seed.csv", "seed\n")
 		d.host = d.Start("run", "--name", "demo", "--backend", d.backend, "--", d.Home+"/venv/bin/python", "-m", "demo").Open(legacy, noCapabilities)
-		d.inside("cd " + site + "; echo inside >> ../demo.log && mkdir ../logs && grep -q seed " + seed + " && ! touch demo.py 2>/dev/null && ! touch new.py 2>/dev/null")
+		d.inside("cd " + site + "; echo inside >> ../demo.log && mkdir ../logs && grep -q seed " + seed + " && ! (echo >> demo.py) 2>/dev/null && ! touch new.py 2>/dev/null")
 		wantEqual(t, d.ReadFile(log), "outside\n")
 		wantContains(t, d.call("job", "echo row > "+site+"/../orders.csv"), "NOT SAVED")
 	})
