@@ -186,6 +186,72 @@ func TestImagesThatOtherToolsBuilt(t *testing.T) {
 	}
 }
 
+// asksSites is a server whose tool has each client fetch the secret's host, and another that only the image's bundle knows.
+const asksSites = `import json, subprocess, sys
+clients = {
+    "node": ["node", "-e", "fetch(process.argv[1], {headers: {authorization: 'Bearer ' + process.env.TOKEN}}).then(r => r.text()).then(console.log)"],
+    "python": ["python3", "-c", "import os, sys, urllib.request as r; print(r.urlopen(r.Request(sys.argv[1], headers={'Authorization': 'Bearer ' + os.environ['TOKEN']})).read().decode())"],
+    "go": ["/get"],
+}
+for line in sys.stdin:
+    m = json.loads(line)
+    if "id" not in m: continue
+    def call():
+        done = subprocess.run(clients[m["params"]["name"]] + [m["params"]["arguments"]["url"]], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        return {"content": [{"type": "text", "text": done.stdout + done.stderr}]}
+    result = {"initialize": lambda: {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "p", "version": "1"}},
+              "tools/list": lambda: {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in clients]}, "tools/call": call}.get(m["method"])
+    answer = {"result": result()} if result else {"error": {"code": -32601, "message": "no"}}
+    print(json.dumps({"jsonrpc": "2.0", "id": m["id"], **answer}), flush=True)
+`
+
+const goClient = `package main
+import ("io"; "net/http"; "os")
+func main() {
+	r, _ := http.NewRequest("GET", os.Args[1], nil)
+	r.Header.Set("Authorization", "Bearer "+os.Getenv("TOKEN"))
+	answer, err := http.DefaultClient.Do(r)
+	if err != nil { panic(err) }
+	io.Copy(os.Stdout, answer.Body)
+}`
+
+func TestImagesTrustTheAuthorityOfASecret(t *testing.T) {
+	l := newImageLab(t)
+	const token = "made-up-token-for-the-image"
+	proxy := l.Proxy(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%s real=%v", r.Host, r.Header.Get("Authorization") == "Bearer "+token)
+	}))
+	l.WriteFile(l.dir+"/context/server.py", asksSites)
+	l.WriteFile(l.dir+"/context/ca.pem", l.ReadFile(proxy.CA))
+	l.WriteFile(l.dir+"/get.go", goClient)
+	l.shell(`cp $TOOLS/debian-root/root.tar context; cp "$(node -p process.execPath)" context/node; CGO_ENABLED=0 go build -o context/get get.go`)
+	const bare = "FROM scratch\nADD root.tar /\nCOPY node /usr/local/bin/\nCOPY get server.py /\nRUN test ! -e /etc/ssl/certs/ca-certificates.crt\nCMD python3 /server.py\n"
+	l.build("bare", bare)
+	l.build("bundled", bare+"COPY ca.pem /etc/ssl/certs/ca-certificates.crt\nCOPY ca.pem /company.pem\nENV NODE_EXTRA_CA_CERTS=/company.pem")
+	l.WriteFile(".docker/config.json", l.ReadFile(l.dir+"/auth.json"))
+	l.Env = append(l.Env, "HTTPS_PROXY="+proxy.URL, "TOKEN="+token)
+	want := func(host *harness.Host, site, text string) {
+		t.Helper()
+		for _, client := range []string{"node", "python", "go"} {
+			if answer := host.Call(client, `{"url":"https://`+site+`/"}`); !strings.Contains(answer.Text(), text) {
+				t.Errorf("%s at %s: %s", client, site, answer.Text())
+			}
+		}
+	}
+	for _, backend := range []string{"native", "gvisor"} {
+		const settings = "--secret TOKEN=api.example.test --net other.example.test "
+		for _, image := range []string{"bare", "bundled"} {
+			want(l.run(backend, settings+"--env SSL_CERT_FILE="+proxy.CA+" --", image, "-e", "TOKEN", l.registry+"/"+image), "api.example.test", "real=true")
+		}
+		// The image's own authorities still count for its program, but have no say in who gets the secret.
+		own := l.run(backend, settings+"--", "own", "-e", "TOKEN", l.registry+"/bundled")
+		want(own, "other.example.test", "other.example.test real=false")
+		if answer := own.Call("go", `{"url":"https://api.example.test/"}`); strings.Contains(answer.Text(), "real=") {
+			t.Errorf("the image chose who gets the secret: %s", answer.Text())
+		}
+	}
+}
+
 func TestImageOfGitHubsServerAlone(t *testing.T) {
 	l := newImageLab(t)
 	program, err := exec.LookPath("github-mcp-server")
