@@ -105,7 +105,11 @@ func TestAnImagesMountsAreHeldToTheGrants(t *testing.T) {
 	}
 	image.Binds, w.PrivateHome = []sandbox.Bind{{At: "/o", Source: w.path("other")}, {At: "/app/dist", Volume: "v"}}, ""
 	w.wantScript(`no put /o/a; cat dist/code; put dist/code`, canary)
-	w.Path = "absent"
+	w.Publish, image.Ports = []uint16{8080}, map[uint16]uint16{8080: 80}
+	if err := w.refused(sandbox.CauseGrant); err == nil || !strings.Contains(err.Error(), "cannot listen on port 80") {
+		t.Errorf("-p 8080:80: %v", err)
+	}
+	w.Path, w.Publish = "absent", nil
 	_ = w.refused(sandbox.CauseProgram)
 }
 

@@ -52,6 +52,8 @@ func (p *Process) Settle() {
 	}
 }
 
+const firstUnprivileged = 1024 // port, in a new network namespace
+
 func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 	var dialling sync.Mutex
 	config := &egress.Config{
@@ -83,7 +85,10 @@ func networkConfig(plan *Plan, p *Process) (*egress.Config, error) {
 		return nil, &Error{CauseGrant, fmt.Errorf("the network grants open over %d ports", netns.MaxPorts), "grant fewer"}
 	}
 	for _, port := range plan.Publish {
-		if port = plan.portInside(port); slices.Contains(ports, port) {
+		if port = plan.portInside(port); plan.Image != nil && port < firstUnprivileged {
+			return nil, &Error{CauseGrant, fmt.Errorf("the image's program has no capability, and so cannot listen on port %d", port),
+				fmt.Sprintf("have it listen on a port from %d up, and name that after the colon of -p", firstUnprivileged)}
+		} else if slices.Contains(ports, port) {
 			return nil, &Error{CauseGrant, fmt.Errorf("port %d cannot be both published and the port of a network grant", port),
 				"publish another port"}
 		}

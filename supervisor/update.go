@@ -115,7 +115,9 @@ func (l *launch) prepareMove(find func() (trees.Record, *trees.Tree, error)) (cu
 	if err := l.open(); err != nil {
 		return current, err
 	}
-	if !l.target.Fetchable() || l.spec.Settings.Backend == profiles.BackendNone {
+	if l.target.Remote != nil {
+		return current, fmt.Errorf("%s is a remote server, which only its operator updates: `stockade inspect %[1]s` looks for changes, and `stockade review %[1]s` shows them", l.name)
+	} else if !l.target.Fetchable() || l.spec.Settings.Backend == profiles.BackendNone {
 		return current, fmt.Errorf("stockade did not fetch the program of %s: update it as you installed it, and then run `stockade review %s`", l.name, l.name)
 	}
 	if l.programChanged {

@@ -34,6 +34,7 @@ type challenge struct {
 	Scopes   []string `json:"scopes,omitempty"`
 
 	lacksScope bool
+	why        string // in the server's words
 }
 
 func challengeOf(res *http.Response) challenge {
@@ -43,7 +44,10 @@ func challengeOf(res *http.Response) challenge {
 		all, _ := oauthex.ParseWWWAuthenticate([]string{header}) // without one, the well-known addresses are tried
 		for _, c := range all {
 			if metadata := strings.TrimSpace(c.Params["resource_metadata"]); c.Scheme == "bearer" && len(metadata) <= maxURL {
-				return challenge{Metadata: metadata, Scopes: union(strings.Fields(c.Params["scope"])), lacksScope: c.Params["error"] == "insufficient_scope"}
+				return challenge{
+					Metadata: metadata, Scopes: union(strings.Fields(c.Params["scope"])),
+					lacksScope: c.Params["error"] == "insufficient_scope", why: c.Params["error_description"],
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
@@ -82,7 +83,8 @@ func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*
 	if res.StatusCode == http.StatusForbidden && !c.lacksScope {
 		return res, nil
 	}
-	if err := t.Account.note(t.Server.String(), c.withoutSecrets(slices.Concat(t.Server.Secrets(), t.Tokens()))); err != nil {
+	secrets := slices.Concat(t.Server.Secrets(), t.Tokens())
+	if err := t.Account.note(t.Server.String(), c.withoutSecrets(secrets)); err != nil {
 		t.Warn("what the server demands could not be noted for `stockade login`: " + err.Error())
 	}
 	if l == nil && c.Metadata == "" && !c.lacksScope {
@@ -93,8 +95,15 @@ func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*
 	switch {
 	case !c.lacksScope && unrenewed != nil:
 		return nil, unrenewed
-	case !c.lacksScope || l == nil || l.Ended:
+	case l == nil || l.Ended:
 		return nil, remote.LoginRequired(t.Account.name)
+	case !c.lacksScope: // the token may have expired, or no login may ever give one that it takes
+		if c.why != "" {
+			t.Warn(fmt.Sprintf("the server has refused the login's token: %.300q", mask(c.why, secrets)))
+		}
+		refused := remote.LoginRequired(t.Account.name)
+		refused.Predicate += " It has refused the last login's token. If that was new, another will not help: `stockade log` has any reason that it gave."
+		return nil, refused
 	case len(without(c.Scopes, l.Asked)) == 0: // so that nobody is sent round in a circle
 		return nil, &remote.Failure{Reason: remote.Denied, Predicate: "wants a scope that its login asked for and did not get. Ask the user to check the account's rights."}
 	case t.FixedScopes:

@@ -97,6 +97,18 @@ func TestARequestIsSentAgainOnlyOnceAndOnlyAfterA401(t *testing.T) {
 	}
 }
 
+func TestWhyATokenWasRefusedIsForTheLogAlone(t *testing.T) {
+	w := newWorld(t)
+	w.login()
+	w.route(w.server+"/mcp", func(rw http.ResponseWriter, r *http.Request) {
+		reply(401, "", "WWW-Authenticate", `Bearer error_description="no-token-for-me: `+r.Header.Get("Authorization")+`"`)(rw, r)
+	})
+	w.want(w.supervisor(), "refused the last login's token")
+	if log := strings.Join(w.warnings, "\n"); !strings.Contains(log, "no-token-for-me") || strings.Count(log, "-token-") != 1 {
+		t.Error(log)
+	}
+}
+
 func TestATokenGoesOnlyToItsEndpoint(t *testing.T) {
 	w := newWorld(t)
 	w.login()

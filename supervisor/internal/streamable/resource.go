@@ -82,7 +82,7 @@ func (x *request) identify() *problem {
 		x.reply.header().Set("WWW-Authenticate", `Bearer realm="stockade"`)
 		return unauthorized("send the header Authorization: Bearer TOKEN, with a token from the token file")
 	case token == "":
-		x.challenge("", r.Scopes.Required)
+		x.challenge("", "", r.Scopes.Required)
 		return unauthorized("send the header Authorization: Bearer TOKEN, with an access token from " + r.Issuer.URL)
 	}
 	verified, err := r.Issuer.Verify(token, r.Audience)
@@ -91,7 +91,7 @@ func (x *request) identify() *problem {
 		return &problem{http.StatusServiceUnavailable, interpose.CodeRefused, "issuer_unavailable", err.Error()}
 	}
 	if err != nil {
-		x.challenge("invalid_token", r.Scopes.Required)
+		x.challenge("invalid_token", err.Error(), r.Scopes.Required)
 		return unauthorized("the token was refused: " + err.Error())
 	}
 	x.caller, x.grant = verified.Principal, &grant{held: r.Scopes.Held(verified.Scopes), expires: verified.Expires}
@@ -112,14 +112,16 @@ func (x *request) insufficient(missing []string) *problem {
 
 // askFor includes the scopes held, as some clients ask for just what a challenge names.
 func (x *request) askFor(missing []string) {
-	x.challenge("insufficient_scope", slices.Concat(x.grant.held, missing))
+	x.challenge("insufficient_scope", "", slices.Concat(x.grant.held, missing))
 }
 
 // challenge follows RFC 6750, section 3. The fault is empty if no token came.
-func (x *request) challenge(fault string, wanted []string) {
+func (x *request) challenge(fault, why string, wanted []string) {
 	origin, path := x.address()
 	header := `Bearer realm="stockade"`
-	for _, param := range [][2]string{{"error", fault}, {"scope", strings.Join(wanted, " ")}, {"resource_metadata", origin + metadataPath + path}} {
+	for _, param := range [][2]string{
+		{"error", fault}, {"scope", strings.Join(wanted, " ")}, {"resource_metadata", origin + metadataPath + path}, {"error_description", why},
+	} {
 		if param[1] != "" {
 			header += fmt.Sprintf(", %s=%q", param[0], param[1])
 		}

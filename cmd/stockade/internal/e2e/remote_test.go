@@ -351,6 +351,7 @@ func TestASignedRemoteServerNeedsNoReview(t *testing.T) {
 	host := user.Start(s.run("--first-use", "signed")...).Open(harness.Modern, `{}`)
 	mustEcho(t, host)
 	mustFail(t, host.Call("later", `{}`), "unsigned", "")
+	wantContains(t, user.Run("update", "site").Stderr, "only its operator updates")
 }
 
 func TestTheFloorJudgesRemoteServers(t *testing.T) {

@@ -109,7 +109,8 @@ func TestServeChallengesForTheIssuersTokens(t *testing.T) {
 		wantContains(t, send(c.as("")).wantChallenge(401, "", "mcp").Header.Get("WWW-Authenticate"), c.metadataURL())
 		send(c.as(alice)).wantChallenge(401, "invalid_token", "mcp")
 		wantContains(t, send(c.as(m.sign("other", "ada", "mcp", time.Hour))).wantChallenge(401, "invalid_token", "mcp").next(), "audience is not "+c.url)
-		send(c.as(m.sign(c.url, "ada", "mcp", -time.Second))).wantChallenge(401, "invalid_token", "mcp")
+		expired := send(c.as(m.sign(c.url, "ada", "mcp", -time.Second))).wantChallenge(401, "invalid_token", "mcp")
+		wantContains(t, expired.Header.Get("WWW-Authenticate"), `error_description="it has expired"`)
 		wantRefused(t, send(m.as(c, "ada", "w")).wantChallenge(403, "insufficient_scope", "w mcp").next(), "insufficient_scope")
 	}
 	if started := r.server.Received(""); len(started) != 0 {

@@ -32,6 +32,9 @@ func (l *Line) container(engine string, all []string) {
 		subcommand, args = firstOperand(args)
 	}
 	reference, _ := firstOperand(args)
+	if last := len(args) - 1; reference == "" && last >= 0 && !strings.HasPrefix(args[last], "-") {
+		reference = args[last] // it was taken for the value of a switch that we do not know
+	}
 	if subcommand != "run" || reference == "" {
 		return
 	}

@@ -47,7 +47,8 @@ func TestWhatASandboxCannotHonourIsRefusedByName(t *testing.T) {
 	}
 	for flags, want := range map[string]string{
 		"--privileged": "--privileged", "--pid host": "--pid", "--device /dev/fuse": "--device", "--cap-add=SYS_ADMIN": "--cap-add",
-		"-id": "--detach", "--future-flag=1": "--future-flag", "--network mine": `"mine"`, "--security-opt seccomp=unconfined": "seccomp",
+		"-id": "--detach", "--future-flag=1": "--future-flag", "--future-switch": "--future-switch",
+		"--network mine": `"mine"`, "--security-opt seccomp=unconfined": "seccomp",
 		"--platform plan9/386": "plan9", "--add-host a:10.0.0.1": "--add-host", "-v /a:/a:shared": "shared", "-v /dev/kvm:/k": "device",
 		"-v /var/run/docker.sock:/s:ro": "socket", "--mount type=bind,src=/run/user/7,dst=/s": "socket", "-v ./link:/s": "socket",
 		"-v /srv/engine:/s": "socket", "-v .:/s": "socket", "-v /srv:/s": "socket",
@@ -58,7 +59,7 @@ func TestWhatASandboxCannotHonourIsRefusedByName(t *testing.T) {
 	}
 	for _, line := range []string{
 		"-H ssh://far run a", "run -p 80 a", "run -p 1-2:1-2 a", "run -p 53:53/udp a", "run -v a/b:/c a", "run -v ..x:c a", "run -w here a",
-		"run --mount type=bind,dst=/a a", "run --env-file absent a",
+		"run --mount type=bind,dst=/a a", "run --env-file absent a", "run -e A",
 	} {
 		if parseRun(t, dir, "docker "+line).Run.Refusal == nil {
 			t.Errorf("%s is not refused", line)
