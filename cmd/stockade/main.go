@@ -132,7 +132,9 @@ func dispatch(args []string, stdout, stderr *terminal) int {
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
-	stderr.errorf("%v", err)
+	for _, fault := range unjoin(err) {
+		stderr.errorf("%v", fault)
+	}
 	if _, ok := errors.AsType[usageError](err); !ok {
 		return exitFailed
 	}
@@ -141,6 +143,18 @@ func dispatch(args []string, stdout, stderr *terminal) int {
 		tellHost(err)
 	}
 	return exitUsage
+}
+
+// unjoin undoes [errors.Join], so that each error gets a line. A line break in a text is never printed.
+func unjoin(err error) (all []error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() { // or it has words of its own
+		return []error{err}
+	}
+	for _, part := range joined.Unwrap() {
+		all = append(all, unjoin(part)...)
+	}
+	return all
 }
 
 func lookUp(name string) (command, error) {

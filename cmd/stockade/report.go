@@ -27,6 +27,7 @@ var reportCommand = command{
 			if err != nil {
 				return err
 			}
+			c.args = openFolders(c.args)
 			if inventories := fleet.applies(c.args); inventories && flags.Changed("since") {
 				return usagef("--since is for your own log, which an inventory does not have")
 			} else if inventories {

@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +29,21 @@ func fleetFlags(flags *pflag.FlagSet) fleetReport {
 		packages: flags.StringArray("package", nil, "find who has this `NAME`[@VERSION], also as a dependency"),
 		floor:    flags.String("floor", "", "compare each floor with this `FOLDER` or digest, and not with the commonest"),
 	}
+}
+
+// openFolders puts its JSON files in the place of each folder that has an inventory.
+func openFolders(paths []string) (all []string) {
+	for _, path := range paths {
+		found, _ := fs.Glob(os.DirFS(path), "*.json") // only a bad pattern fails
+		for i, name := range found {
+			found[i] = filepath.Join(path, name)
+		}
+		if !slices.ContainsFunc(found, inventory.Is) {
+			found = []string{path}
+		}
+		all = append(all, found...)
+	}
+	return all
 }
 
 func (r fleetReport) applies(files []string) bool {

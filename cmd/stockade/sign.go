@@ -128,7 +128,7 @@ func (s signing) manifest(c *call, signer supervisor.Signer) (supervisor.Manifes
 	}
 	switch {
 	case s.lock && draft.Lock == nil:
-		err = errors.New("there is no lock to sign: only npm and PyPI packages that a line asks for by name have one; if an earlier release fetched this one, run `stockade update` on it first")
+		err = errors.New("there is no lock to sign: only npm and PyPI packages that a line asks for by name have one; leave out --lock or, if an earlier release fetched this one, run `stockade update` on it first")
 	case s.dryRun && s.asJSON:
 		err = c.out.json(draft)
 	case s.dryRun:

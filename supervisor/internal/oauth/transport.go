@@ -95,9 +95,9 @@ func (t *Transport) turnedAway(res *http.Response, l *login, unrenewed error) (*
 	switch {
 	case !c.lacksScope && unrenewed != nil:
 		return nil, unrenewed
-	case l == nil || l.Ended:
+	case l == nil || l.Ended || !c.lacksScope && l.due():
 		return nil, remote.LoginRequired(t.Account.name)
-	case !c.lacksScope: // the token may have expired, or no login may ever give one that it takes
+	case !c.lacksScope: // it may be revoked, or no login may ever give a token that the server takes
 		if c.why != "" {
 			t.Warn(fmt.Sprintf("the server has refused the login's token: %.300q", mask(c.why, secrets)))
 		}

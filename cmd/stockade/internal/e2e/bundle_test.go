@@ -43,6 +43,8 @@ func TestPolicyCheckCatchesEachMistakeInABundle(t *testing.T) {
 		r.wantFailure([]string{"policy", "check", bundle(fmt.Sprintf("%x", want), changes)}, want)
 	}
 	r.wantFailure([]string{"policy", "check", filepath.Dir(r.user.WriteFile("lone/policy.tml", "version = 1"))}, "did you mean policy.toml")
+	two := r.user.Run("policy", "check", bundle("two", map[string]string{"keys/team.pub": "", "more.toml": "version = 1"}))
+	wantContains(t, two.Stderr, "add its .pub file\nstockade: ")
 	r.wantFailure([]string{"policy", "check", r.user.Mkdir("empty")}, "nothing to check")
 
 	// The package that revokes a key must be able to ship.

@@ -101,6 +101,7 @@ func TestAnInventoryCoversEveryAccountAndLeavesNoTrace(t *testing.T) {
 	wantContains(t, found.Stdout, "bob", "npm:@scope/bad@1.0.16", "Stale floor: 0", "away@")
 	m.WriteFile("stockade/keys/revoked/old.pub", "")
 	wantAt(t, message(m.Root.Run("report", "--json", "--floor", m.Etc+"/stockade", file).Stdout), "stale.#", "1")
+	wantAt(t, message(m.Root.Run("report", "--json", filepath.Dir(file)).Stdout), "machines", "1")
 }
 
 func TestWrapChecksTheSystemWideFilesAndLeavesThem(t *testing.T) {
