@@ -206,3 +206,32 @@ func TestThoseWhoGiveUpOnALockLeaveNothingBehind(t *testing.T) {
 		})
 	})
 }
+
+// The server would start from the later reload, and be filtered by the earlier.
+func TestNoReloadComesBetweenAnotherAndItsStart(t *testing.T) {
+	t.Parallel()
+	var reloads atomic.Int32
+	f, orders, starting, proceed := listing(echo), make(chan chan<- error), make(chan bool, 2), make(chan struct{})
+	r := start(t, setup{fake: f, ledger: enrolled(t, f), options: func(o *Options) {
+		o.Restart, o.Settings.Restart, o.Restarts = true, true, orders
+		o.Reload = func(context.Context) (*Options, error) {
+			reloads.Add(1)
+			return nil, nil
+		}
+		o.Another = func(context.Context) (Server, error) {
+			starting <- true
+			<-proceed
+			_, far := f.start(t)
+			return far, nil
+		}
+	}}).legacy("2025-06-18", "{}")
+	r.server.w.Close()
+	<-starting
+	done := order(orders)
+	time.Sleep(tick / 4) // for what must not happen
+	early := reloads.Load() - 1
+	close(proceed)
+	if r.obeyed(done); early > 0 {
+		t.Error("it was reloaded while it started")
+	}
+}

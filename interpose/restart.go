@@ -35,19 +35,22 @@ func (s *session) obeyRestarts(orders <-chan chan<- error) {
 	}
 }
 
-// restart leaves the server as it is if its new settings cannot be used.
-func restart(c *msgContext) error {
-	before := c.session.Options
-	next, err := reload(c)
-	if err != nil {
-		return err
+// restart leaves a running server as it is if its new settings cannot be used.
+func restart(c *msgContext) (err error) {
+	var next, before *Options
+	if !c.current.asleep { // or it may be starting, and no reload must come between another and its start
+		before = c.session.Options
+		if next, err = reload(c); err != nil {
+			return err
+		}
 	}
 	awaitCalls(c, restartGrace)
 	wasAsleep := c.current.asleep
 	retire(c, c.current, errRestarted) // without waiting behind a handshake that the server drags out
 	return c.inOrder(&c.link.handshake, maxHandshake, func(ctx context.Context) error {
-		retire(c, c.current, errRestarted)             // it may have been starting
-		if c.session.Options != before || c.recalled { // it has woken or been recalled meanwhile, and only the latest reload holds
+		retire(c, c.current, errRestarted) // it may have been starting
+		// If it slept, or has woken or been recalled meanwhile: only the latest reload holds.
+		if c.session.Options != before || c.recalled {
 			if next, err = reload(c); err != nil {
 				return err
 			}

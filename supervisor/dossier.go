@@ -43,13 +43,9 @@ type Ruling struct {
 // Dossier gathers what is known of a server, which may never have started. Flags
 // are those that it will be started with, or nil for those of its last start.
 func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]string) Dossier {
-	n := s.next(name, flags)
-	status := s.status(n)
-	if denied := s.denial(n); denied != nil {
-		n.spec.Breaches = denied
-	}
+	n := s.foreseen(name, flags)
 	d := Dossier{
-		Status: status, Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
+		Status: s.status(n), Hosted: n.last.Hosted, Command: n.last.Command, Named: n.last.Named,
 		Effective: n.spec.Settings, Waiting: n.entry.Pending, Refused: n.spec.Refusal(),
 	}
 	d.Awake = slices.ContainsFunc(s.launches.Running(name), func(l launches.Launch) bool {
@@ -60,6 +56,15 @@ func (s *Store) Dossier(ctx context.Context, name string, flags map[string][]str
 	}
 	d.Err = errors.Join(n.invalid, n.unread, s.rule(ctx, &d, n.last))
 	return d
+}
+
+// foreseen is [Store.next], with what the deny rules will say once the start has found its program.
+func (s *Store) foreseen(name string, flags map[string][]string) next {
+	n := s.next(name, flags)
+	if denied := s.denial(n); denied != nil {
+		n.spec.Breaches = denied
+	}
+	return n
 }
 
 // denial asks the deny rules about a program that has run, and the tree that it is locked to now.

@@ -27,7 +27,7 @@ type Inspection struct {
 	Arguments []string `json:"argument_paths"`
 	Settings  Settings `json:"settings"`
 	Secrets   []Secret `json:"secrets"`
-	// Waiting counts the descriptors, programs and calls that now wait for a review.
+	// Waiting counts the descriptors and programs that now wait for a review.
 	Waiting int `json:"waiting"`
 	// Unsigned counts the descriptors that lack a valid signature, and need one.
 	Unsigned int `json:"unsigned"`
@@ -85,7 +85,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 		}
 	}
 	entry, err := s.ledger.Entry(l.name)
-	result.Waiting = len(slices.DeleteFunc(approvable(l.spec, entry.Pending), func(item Item) bool { return item.Kind == KindName }))
+	result.Waiting = len(slices.DeleteFunc(approvable(l.spec, entry.Pending), func(item Item) bool { return item.Kind == KindName || item.Kind == KindCall }))
 	return result, err
 }
 

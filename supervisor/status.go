@@ -114,7 +114,7 @@ func (s *Store) Status(name string) (Status, error) {
 	if err := s.mustKnow(name); err != nil {
 		return Status{}, err
 	}
-	return s.status(s.next(name, nil)), nil
+	return s.status(s.foreseen(name, nil)), nil
 }
 
 func (s *Store) status(n next) Status {

@@ -89,6 +89,13 @@ func TestTheOldProcessWorksOnAndTheReviewStaysTrue(t *testing.T) {
 	r.wantReview("Adds whole numbers. -> Adds numbers.", " -> Goes.")
 }
 
+func TestWhatAnUpdateChangedIsNotNew(t *testing.T) {
+	r, _ := beforeUpdate(t)
+	r.MustRun("update", "--yes", "demo")
+	second := r.serve("--auto-approve new -- "+quick).offers("evaluate", "new", notice)
+	wantText(t, second.Call("add", `{}`).Reason(), "pin_changed")
+}
+
 func TestAProcessOutlastsSeveralUpdates(t *testing.T) {
 	r, first := beforeUpdate(t)
 	wantText(t, r.MustRun("update", "--yes", "demo").Stdout, "stockade update demo --rollback")

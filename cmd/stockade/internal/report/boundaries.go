@@ -48,7 +48,7 @@ func (b *builder) boundaries() {
 	b.Trust.Coverage = "Trusted: the kernel, the host program and the user at a terminal. Not trusted: every server, all that it writes, and the model once it has read that."
 	b.Trust.Servers = []Server{}
 	for _, s := range b.servers {
-		s.Secrets = s.secrets()
+		s.Secrets, s.HeldLabels = s.secrets(), s.heldLabels()
 		b.Trust.Servers = append(b.Trust.Servers, s.Server)
 		b.exposure(s)
 	}

@@ -14,6 +14,7 @@ import (
 type history struct {
 	started   time.Time // for a host, most recently
 	startSeq  uint64
+	startPID  int    // of its supervisor, which may have logged before: while the server slept, or until it crashed
 	principal string // of that start
 
 	calls      map[string]int               // by tool
@@ -75,7 +76,7 @@ func (h *history) add(r supervisor.Record) {
 	key := r.Reason
 	switch {
 	case r.Event == "start" && r.Reason != "inspect":
-		h.started, h.startSeq, h.principal = r.Time, r.Seq, r.Principal
+		h.started, h.startSeq, h.startPID, h.principal = r.Time, r.Seq, r.PID, r.Principal
 		h.callsOf(r.Principal) // so that one who called nothing is listed too
 		return
 	case r.Event == "authorized" && r.Access != nil:
@@ -103,6 +104,12 @@ func (h *history) add(r supervisor.Record) {
 	}
 	h.events[key].times++
 	h.events[key].last = r
+}
+
+// sinceStart reports whether a reason has been logged since a host last started the server.
+func (h *history) sinceStart(reason string) bool {
+	t := h.events[reason]
+	return t != nil && (t.last.Seq > h.startSeq || t.last.PID == h.startPID)
 }
 
 // seen is the log's evidence for each of some reasons.

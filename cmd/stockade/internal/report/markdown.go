@@ -88,6 +88,9 @@ func (r *Report) trust(p *page) {
 		if s.Assumed {
 			risks += " (assumed)"
 		}
+		if len(s.HeldLabels) > 0 {
+			risks += "; once approved, " + join(s.HeldLabels, ", ", "")
+		}
 		if s.File == "" {
 			seenBy += " (in no config)"
 		}

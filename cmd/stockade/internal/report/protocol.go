@@ -98,7 +98,7 @@ func (b *builder) diagnose(s *server, sym symptom) {
 	if sym.doubt != "" {
 		f.Assumptions = []Text{sym.doubt}
 	}
-	if !slices.ContainsFunc(reasons, func(reason string) bool { return h.events[reason] != nil && h.events[reason].last.Seq > h.startSeq }) {
+	if !slices.ContainsFunc(reasons, h.sinceStart) {
 		// One step only: a restart does not undo an attack.
 		f.Severity, f.Title = map[Severity]Severity{High: Medium, Medium: Low, Low: Low}[f.Severity], f.Title+" (not since its latest start)"
 	} else if sym.fix != nil {

@@ -124,6 +124,8 @@ type Server struct {
 	Labels  []interpose.Label   `json:"labels"`
 	Assumed bool                `json:"labels_assumed"`
 	Secrets []supervisor.Secret `json:"secrets"`
+	// HeldLabels are the further labels that it has once its held tools are approved.
+	HeldLabels []interpose.Label `json:"held_labels"`
 }
 
 // Build computes a report. What it cannot read becomes a finding.

@@ -43,6 +43,16 @@ func (s *server) carrying(label interpose.Label) (names []string) {
 	return names
 }
 
+func (s *server) heldLabels() []interpose.Label {
+	return slices.DeleteFunc([]interpose.Label{interpose.Untrusted, interpose.Sensitive, interpose.Consequential}, func(label interpose.Label) bool {
+		return s.has(label) || !slices.ContainsFunc(s.tools, func(r Route) bool { return r.awaitsReview() && slices.Contains(r.Labels, label) })
+	})
+}
+
+func (r Route) awaitsReview() bool {
+	return slices.Contains([]string{"pin_new", "pin_changed", "poisoned", "name_collision", "name_builtin"}, r.State)
+}
+
 func (s *server) values(key string) (texts []string) {
 	for _, v := range s.known.Settings[key] {
 		texts = append(texts, v.Text)
