@@ -6,20 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/lestrrat-go/jwx/v3/jwk"
+
+	"stockade/supervisor/internal/wellknown"
 )
 
-const (
-	fetchTimeout = 5 * time.Second
-	maxDocument  = 1 << 20
-)
+const fetchTimeout = 5 * time.Second
 
 // ErrMisnamed means that the issuer goes by another identifier, which its
 // tokens will have too.
@@ -46,13 +43,8 @@ func (i *Issuer) fetchKeys(ctx context.Context) (jwk.Set, error) {
 // discover returns the address of the keys, from the metadata of RFC 8414 or of OpenID.
 func (i *Issuer) discover(ctx context.Context) (string, error) {
 	u, _ := url.Parse(i.URL) // New has checked it
-	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
 	var misnamed, failure error
-	for _, address := range slices.Compact([]string{
-		origin + "/.well-known/oauth-authorization-server" + path,
-		origin + "/.well-known/openid-configuration" + path,
-		origin + path + "/.well-known/openid-configuration",
-	}) {
+	for _, address := range wellknown.Issuer(u) {
 		var metadata struct {
 			Issuer string `json:"issuer"`
 			Keys   string `json:"jwks_uri"`
@@ -72,23 +64,10 @@ func (i *Issuer) discover(ctx context.Context) (string, error) {
 }
 
 func (i *Issuer) get(ctx context.Context, address string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", "application/json, application/jwk-set+json")
-	client := http.Client{Transport: secure{i.Network, strings.HasPrefix(i.URL, "http:")}}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%q answered with status %d", address, response.StatusCode)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument+1))
-	if len(body) > maxDocument {
-		return nil, fmt.Errorf("%q is larger than 1 MiB", address)
+	client := &http.Client{Transport: secure{i.Network, strings.HasPrefix(i.URL, "http:")}}
+	body, err := wellknown.Get(ctx, client, address, "application/json, application/jwk-set+json")
+	if refused, ok := errors.AsType[*wellknown.StatusError](err); ok {
+		err = fmt.Errorf("%q answered with status %d", address, refused.Code)
 	}
 	return body, err
 }

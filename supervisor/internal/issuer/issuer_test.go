@@ -24,6 +24,8 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jwk"
 	"github.com/lestrrat-go/jwx/v3/jws"
 	"golang.org/x/time/rate"
+
+	"stockade/supervisor/internal/wellknown"
 )
 
 const audience = "https://tools.example/mcp"
@@ -234,7 +236,7 @@ func TestDiscovery(t *testing.T) {
 			"not a set of keys": {p.URL, keys + "/page"}, "larger than": {p.URL, keys + "/large"},
 		} {
 			p.pages.Store("/keys/page", "<html>")
-			p.pages.Store("/keys/large", strings.Repeat(" ", maxDocument+1))
+			p.pages.Store("/keys/large", strings.Repeat(" ", wellknown.MaxSize+1))
 			p.describe(path, metadata[0], metadata[1])
 			if err := p.Refresh(t.Context()); !strings.Contains(fmt.Sprint(err), want) {
 				t.Errorf("%s: want %q, got %v", path, want, err)

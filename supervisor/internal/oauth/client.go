@@ -14,6 +14,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+
+	"stockade/supervisor/internal/wellknown"
 )
 
 // How a client proves itself at the token endpoint.
@@ -135,7 +137,7 @@ func (g *guard) post(ctx context.Context, address string, header http.Header, bo
 		return err
 	}
 	defer res.Body.Close()
-	decoder := json.NewDecoder(io.LimitReader(res.Body, maxDocument))
+	decoder := json.NewDecoder(io.LimitReader(res.Body, wellknown.MaxSize))
 	if res.StatusCode/100 != 2 {
 		var why oauthex.ClientRegistrationError // all of OAuth's errors have this shape
 		_ = decoder.Decode(&why)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,9 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"stockade/supervisor/internal/remote"
+	"stockade/supervisor/internal/wellknown"
 )
-
-const maxDocument = 1 << 20
 
 // An issuer is an authorization server's metadata. The SDK's own lookup refuses
 // intranet addresses, and drops the device endpoint.
@@ -54,26 +52,16 @@ func (g *guard) probe(ctx context.Context) (challenge, error) {
 func document[T any](ctx context.Context, g *guard, addresses []string, accept func(*T) bool) (*T, error) {
 	var failed error
 	for _, address := range slices.Compact(addresses) {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-		if err != nil {
-			return nil, errors.New("its address is not valid")
-		}
-		req.Header.Set("Accept", "application/json")
-		res, err := g.reader().Do(req)
-		if err != nil {
-			return nil, plain(err)
-		}
-		body, err := io.ReadAll(io.LimitReader(res.Body, maxDocument+1))
-		_ = res.Body.Close()
 		var doc T
-		switch {
-		case res.StatusCode >= 500, res.StatusCode == http.StatusTooManyRequests:
-			failed = fmt.Errorf("%s answered %d; try again later", req.URL.Host, res.StatusCode)
-		case res.StatusCode != http.StatusOK:
+		body, err := wellknown.Get(ctx, g.reader(), address, "application/json")
+		switch refused, answered := errors.AsType[*wellknown.StatusError](err); {
+		case answered && (refused.Code >= 500 || refused.Code == http.StatusTooManyRequests):
+			failed = fmt.Errorf("%w; try again later", err)
+		case answered:
+		case errors.Is(err, wellknown.ErrTooLarge):
+			failed = err
 		case err != nil:
-			return nil, err
-		case len(body) > maxDocument:
-			failed = fmt.Errorf("%s sent more than %d MiB", req.URL.Host, maxDocument>>20)
+			return nil, plain(err)
 		case json.Unmarshal(body, &doc) == nil && accept(&doc):
 			return &doc, nil
 		}
@@ -116,10 +104,8 @@ func (g *guard) issuer(ctx context.Context, name string) (*issuer, error) {
 	if err != nil || len(name) > maxURL || u.User != nil { // a person would take the user for the host
 		return nil, errors.New("the server names an issuer whose address is not valid")
 	}
-	const rfc8414, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
-	addresses := []string{origin(u) + rfc8414 + trimmedPath(u), origin(u) + openID + trimmedPath(u), origin(u) + trimmedPath(u) + openID}
 	var impostor string
-	doc, err := document(ctx, g, addresses, func(m *issuer) bool {
+	doc, err := document(ctx, g, wellknown.Issuer(u), func(m *issuer) bool {
 		if sameIssuer(m.Issuer, name) {
 			return true
 		}

@@ -15,6 +15,7 @@ import (
 
 	"stockade/profiles"
 	"stockade/supervisor/internal/remote"
+	"stockade/supervisor/internal/wellknown"
 )
 
 const ok, needsLogin = "200 OK", "login_required: needs a login. Ask the user to run `stockade login demo`"
@@ -69,7 +70,7 @@ func TestALoginThatCannotBeTrustedStoresNothing(t *testing.T) {
 		"no registration":     {func(w *world) { delete(w.issuerDoc, "registration_endpoint") }, "--oauth-client-id"},
 		"an allow-list":       {func(w *world) { w.route(w.issuer+"/register", reply(403, "Forbidden")) }, "only listed clients"},
 		"an outage":           {func(w *world) { w.route(w.server+"/metadata", reply(503, "")) }, "try again later"},
-		"a huge document":     {func(w *world) { w.route(w.server+"/metadata", reply(200, strings.Repeat(" ", maxDocument+1))) }, "more than 1 MiB"},
+		"a huge document":     {func(w *world) { w.route(w.server+"/metadata", reply(200, strings.Repeat(" ", wellknown.MaxSize+1))) }, "more than 1 MiB"},
 		"no OAuth":            {func(w *world) { w.route(w.server+"/mcp", reply(401, "")) }, "--header"},
 		"its own header":      {func(w *world) { w.request.Server = w.endpoint(w.server+"/mcp", "Authorization: Bearer x") }, "take that out"},
 	} {
