@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"stockade/internal/files"
 )
 
 // A folder holds the latest copies, within these bounds.
@@ -60,23 +60,6 @@ func Keep(dir string, file *os.File) (string, error) {
 		name = "file" + plain(filepath.Ext(file.Name()), 8)
 	}
 	path := filepath.Join(dir, fmt.Sprintf("%.6x-%s", digest.Sum(nil), name))
-	defer prune(dir)
+	defer files.Prune(dir, maxCount, maxTotal)
 	return path, os.Rename(part.Name(), path)
-}
-
-func prune(dir string) {
-	entries, _ := os.ReadDir(dir) // another copy of the server may be pruning too
-	var copies []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			copies = append(copies, info)
-		}
-	}
-	slices.SortFunc(copies, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	var total int64
-	for i, info := range copies {
-		if total += info.Size(); i >= maxCount || total > maxTotal {
-			_ = os.Remove(filepath.Join(dir, info.Name()))
-		}
-	}
 }

@@ -8,11 +8,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"stockade/internal/files"
 )
@@ -70,24 +70,6 @@ func (s *Store) Put(request string, answer []byte) {
 		_ = os.Remove(path)
 	case s.key() == nil, bytes.Equal(s.Get(request), answer):
 	case os.MkdirAll(s.dir, 0o700) == nil && os.WriteFile(path, s.encode(request, answer), 0o600) == nil:
-		s.prune()
-	}
-}
-
-// prune removes the oldest files, which are those of earlier versions and settings.
-func (s *Store) prune() {
-	entries, _ := os.ReadDir(s.dir)
-	if len(entries) <= maxFiles {
-		return
-	}
-	written := map[string]time.Time{}
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
-			written[e.Name()] = info.ModTime()
-		}
-	}
-	slices.SortFunc(entries, func(a, b os.DirEntry) int { return written[b.Name()].Compare(written[a.Name()]) })
-	for _, e := range entries[maxFiles:] {
-		_ = os.Remove(filepath.Join(s.dir, e.Name()))
+		files.Prune(s.dir, maxFiles, math.MaxInt64) // the oldest are of earlier versions and settings
 	}
 }
