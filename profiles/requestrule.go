@@ -7,14 +7,15 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"stockade/internal/urlpath"
 )
 
 // A RequestRule is one value of --allow-request.
 type RequestRule struct {
 	Method string // in upper case, or "*"
 	Host   HostGrant
-	Path   string // spelled as [CleanPath] does, with "*" for a wildcard
+	Path   string // spelled as [urlpath.Clean] does, with "*" for a wildcard
 }
 
 // String returns the rule as --allow-request takes it.
@@ -34,15 +35,15 @@ func ParseRequestRule(s string) (RequestRule, error) {
 	if strings.ContainsAny(rest, "?#") {
 		return RequestRule{}, errors.New("a rule ends with its path: it does not look at the query")
 	}
-	if cleaned, _, ok := CleanPath("/" + rest); !ok || cleaned != "/"+rest {
+	if cleaned, _, ok := urlpath.Clean("/" + rest); !ok || cleaned != "/"+rest {
 		return RequestRule{}, fmt.Errorf("%q is no clean path: leave out dot segments and double slashes, and write %% as %%25", "/"+rest)
 	}
 	segments := strings.Split(rest, "/")
 	for i, segment := range segments {
 		pieces := strings.Split(segment, "*")
 		for j, piece := range pieces {
-			decoded, _ := url.PathUnescape(piece) // CleanPath has checked it
-			pieces[j] = escapeSegment(decoded)
+			decoded, _ := url.PathUnescape(piece) // urlpath.Clean has checked it
+			pieces[j] = urlpath.Escape(decoded)
 		}
 		segments[i] = strings.Join(pieces, "*")
 	}
@@ -56,7 +57,7 @@ func (r RequestRule) Binds(to HostGrant) bool {
 }
 
 // Allows reports whether the rule lets a request through, whose path is in the
-// canonical spelling of [CleanPath]. A "*" stays within one segment, unless it ends the rule.
+// canonical spelling of [urlpath.Clean]. A "*" stays within one segment, unless it ends the rule.
 func (r RequestRule) Allows(method string, to HostGrant, canonical string) bool {
 	patterns, segments := strings.Split(r.Path, "/"), strings.Split(canonical, "/")
 	open := strings.HasSuffix(r.Path, "*")
@@ -76,66 +77,4 @@ func (r RequestRule) Allows(method string, to HostGrant, canonical string) bool 
 		}
 	}
 	return true
-}
-
-const maxPath = 8 << 10
-
-// CleanPath resolves the dot segments and double slashes of a URL's escaped path.
-// It returns that as the client spelled it, and in the one spelling that rules
-// have. It fails for a path in which some host would find a further dot segment.
-func CleanPath(escaped string) (cleaned, canonical string, ok bool) {
-	if !strings.HasPrefix(escaped, "/") || len(escaped) > maxPath {
-		return "", "", false
-	}
-	var spelled, plain []string
-	segments := strings.Split(escaped[1:], "/")
-	for i, segment := range segments {
-		decoded, err := url.PathUnescape(segment)
-		switch {
-		case err != nil:
-			return "", "", false
-		case decoded == "..":
-			spelled, plain = spelled[:max(0, len(spelled)-1)], plain[:max(0, len(plain)-1)]
-		case hidesDots(decoded):
-			return "", "", false
-		case decoded != "." && decoded != "":
-			spelled, plain = append(spelled, segment), append(plain, escapeSegment(decoded))
-			continue
-		}
-		if i == len(segments)-1 { // it ends in a slash
-			spelled, plain = append(spelled, ""), append(plain, "")
-		}
-	}
-	return "/" + strings.Join(spelled, "/"), "/" + strings.Join(plain, "/"), true
-}
-
-// hidesDots reports whether a decoded segment holds a ".." for a host that decodes
-// it again, takes a backslash for a slash, or drops parameters, spaces or bad UTF-8.
-func hidesDots(segment string) bool {
-	const mostLayers = 3
-	for layer := 0; strings.Contains(segment, "%25"); layer++ {
-		if segment = strings.ReplaceAll(segment, "%25", "%"); layer == mostLayers {
-			return true
-		}
-	}
-	if strings.Contains(segment, "%") {
-		segment = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", "%3b", ";").Replace(strings.ToLower(segment))
-	}
-	for _, dropped := range []string{"\t", "\n", "\r"} { // by the URL parser of browsers and Node
-		segment = strings.ReplaceAll(segment, dropped, "")
-	}
-	pieces := strings.FieldsFunc(segment, func(c rune) bool { return c <= ' ' || strings.ContainsRune(`/\;?#`, c) })
-	return slices.Contains(pieces, "..") || !utf8.ValidString(segment)
-}
-
-func escapeSegment(decoded string) string {
-	var b strings.Builder
-	for _, c := range []byte(decoded) {
-		if strings.IndexByte(lower+upper+digits+"-._~:@,=+", c) >= 0 {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
-		}
-	}
-	return b.String()
 }

@@ -3,6 +3,8 @@ package profiles
 import (
 	"strings"
 	"testing"
+
+	"stockade/internal/urlpath"
 )
 
 func TestRequestRules(t *testing.T) {
@@ -27,7 +29,7 @@ func TestRequestRules(t *testing.T) {
 		}
 		for want, list := range map[bool]string{true: paths.allowed, false: paths.refused} {
 			for path := range strings.FieldsSeq(list) {
-				_, canonical, ok := CleanPath(path)
+				_, canonical, ok := urlpath.Clean(path)
 				if got := ok && r.Allows("GET", HostGrant{"api.example.com", 443}, canonical); got != want {
 					t.Errorf("%s allows %s: %v", rule, path, got)
 				}

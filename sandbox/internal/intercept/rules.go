@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"stockade/internal/urlpath"
 	"stockade/profiles"
 )
 
 // allow holds a request to the site's rules, and gives it the path that they saw.
 func (s *site) allow(r *http.Request, form string) error {
-	cleaned, canonical, ok := profiles.CleanPath(cmp.Or(r.URL.EscapedPath(), "/"))
+	cleaned, canonical, ok := urlpath.Clean(cmp.Or(r.URL.EscapedPath(), "/"))
 	methods := methodsOf(r, form)
 	const mostMethods = 4 // each costs a pass over the rules
 	if !ok || len(methods) > mostMethods {
@@ -24,7 +25,7 @@ func (s *site) allow(r *http.Request, form string) error {
 		}
 	}
 	r.URL.RawPath = cleaned
-	r.URL.Path, _ = url.PathUnescape(cleaned) // CleanPath has checked it
+	r.URL.Path, _ = url.PathUnescape(cleaned) // urlpath.Clean has checked it
 	return nil
 }
 
