@@ -65,7 +65,7 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 		return "", Login{}, err
 	}
 	if last, started := s.launches.Last(l.name); !started {
-		l.remember(session{}.report(), "", launches.Life{})() // so that status and logout know the name
+		l.remember(remoteServer{}.report(), "", launches.Life{})() // so that status and logout know the name
 	} else if strings.Contains(last.Problem, "stockade login") {
 		last.Problem = ""
 		end, _ := s.launches.Record(last) // or status asks for the login until the next start

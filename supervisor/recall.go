@@ -43,7 +43,7 @@ func newRuleState() *ruleState {
 var errRestarted = interpose.Refusal{Reason: "server_restarted", Message: "The server was restarted, as the administrator's policy has changed."}
 
 // watchRules implements [interpose.Options.Watch].
-func (l *launch) watchRules(ctx context.Context, obey func(interpose.Ruling)) {
+func (l *launch) watchRules(ctx context.Context, apply func(interpose.Ruling)) {
 	c, judged, seen := l.ruleState, l, l.ruleState.stamp
 	for ticks := time.Tick(rulesPoll); ; {
 		select {
@@ -62,9 +62,9 @@ func (l *launch) watchRules(ctx context.Context, obey func(interpose.Ruling)) {
 		switch {
 		case c.closed || ctx.Err() != nil:
 		case c.recalled.Load(): // the rule may have been lifted
-			obey(interpose.Ruling{Recall: &errRestarted})
+			apply(interpose.Ruling{Recall: &errRestarted})
 		default:
-			judged = l.judgeAgain(judged, fault, obey)
+			judged = l.judgeAgain(judged, fault, apply)
 		}
 		c.judging.Unlock()
 	}
@@ -72,7 +72,7 @@ func (l *launch) watchRules(ctx context.Context, obey func(interpose.Ruling)) {
 
 // judgeAgain acts on the difference between today's rules and those of last. It
 // returns the launch to compare with at the next change.
-func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Ruling)) *launch {
+func (l *launch) judgeAgain(last *launch, fault error, apply func(interpose.Ruling)) *launch {
 	now, err := last.underNewRules()
 	if floorReason(err) == floorInvalid && fault == nil { // they have changed again, and have yet to settle
 		return last
@@ -87,18 +87,18 @@ func (l *launch) judgeAgain(last *launch, fault error, obey func(interpose.Rulin
 	case errors.Is(err, errRewritten), err == nil && l.settingsDiffer(now):
 		l.journal.tell(audit.Record{Event: audit.Restart, Reason: "floor_changed", Message: "the administrator's policy has changed how it may run"})
 		l.ruleState.recalled.Store(true)
-		obey(interpose.Ruling{Recall: &errRestarted})
+		apply(interpose.Ruling{Recall: &errRestarted})
 	case err != nil:
 		why := interpose.Refusal{Reason: cmp.Or(floorReason(err), "start_failed"), Message: "The server " + l.name + " was stopped"}
 		if Forbidden(err) { // another error can quote the server's files
 			why.Message += ": " + l.journal.scrub(err.Error())
 		}
 		l.ruleState.recalled.Store(true)
-		obey(interpose.Ruling{Recall: &why, Kill: l.ruleState.halt})
+		apply(interpose.Ruling{Recall: &why, Kill: l.ruleState.halt})
 	default:
 		l.ruleState.trust.Store(now.currentTrust())
 		if r := now.policy; !r.same(last.policy) {
-			obey(interpose.Ruling{Policy: r.orNil()})
+			apply(interpose.Ruling{Policy: r.orNil()})
 		}
 		return now
 	}

@@ -82,8 +82,8 @@ func (l *launch) connectTo(e *remote.Endpoint) error {
 	return nil
 }
 
-// A session is a server that runs elsewhere. It has no sandbox to ask, and its end is never a crash.
-type session struct {
+// A remoteServer is a server that runs elsewhere. It has no sandbox to ask, and its end is never a crash.
+type remoteServer struct {
 	*remote.Conn
 	read chan struct{}
 }
@@ -91,28 +91,28 @@ type session struct {
 func (l *launch) dial(health func(*remote.Failure)) server {
 	opts := *l.remote
 	opts.Health = health
-	return session{remote.Dial(opts), make(chan struct{})}
+	return remoteServer{remote.Dial(opts), make(chan struct{})}
 }
 
 // Ended implements [interpose.Server].
-func (s session) Ended() interpose.Refusal {
+func (s remoteServer) Ended() interpose.Refusal {
 	defer close(s.read)
 	return s.Conn.Ended()
 }
 
-func (session) report() *sandbox.Report {
+func (remoteServer) report() *sandbox.Report {
 	return &sandbox.Report{Backend: RemoteBackend, Layers: []sandbox.Layer{}}
 }
 
-func (session) flawedGrants() []sandbox.PathNote    { return nil }
-func (session) blockedSince(time.Time) []string     { return nil }
-func (session) explain(interpose.Finished) []string { return nil }
-func (session) hostLeft()                           {}
-func (s session) terminate()                        { _ = s.Close() }
-func (s session) kill()                             { _ = s.Close() }
-func (s session) drained() <-chan struct{}          { return s.read }
+func (remoteServer) flawedGrants() []sandbox.PathNote    { return nil }
+func (remoteServer) blockedSince(time.Time) []string     { return nil }
+func (remoteServer) explain(interpose.Finished) []string { return nil }
+func (remoteServer) hostLeft()                           {}
+func (s remoteServer) terminate()                        { _ = s.Close() }
+func (s remoteServer) kill()                             { _ = s.Close() }
+func (s remoteServer) drained() <-chan struct{}          { return s.read }
 
-func (s session) end() ending {
+func (s remoteServer) end() ending {
 	_ = s.Close()
 	s.Wait()
 	if s.Conn.Ended().Reason == interpose.ReasonExpired {

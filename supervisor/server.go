@@ -8,7 +8,7 @@ import (
 	"stockade/sandbox"
 )
 
-// A server is one running copy of a launch: a [process], or a [session] with a remote server.
+// A server is one running copy of a launch: a [process], or a [remoteServer].
 type server interface {
 	interpose.Server
 	// report says what confines it.

@@ -48,8 +48,8 @@ type Fetcher struct {
 // there is none, and reports whether it did.
 func (f *Fetcher) Ensure(ctx context.Context, server string, line *launcher.Line) (tree *trees.Tree, locked bool, err error) {
 	var like *trees.Record
-	twin := line.Want
-	twin.Scripts = !twin.Scripts
+	other := line.Want
+	other.Scripts = !other.Scripts
 	if record, err := f.Locked(server, line.Key()); err == nil {
 		if tree := f.moveToSigned(ctx, server, line, record); tree != nil {
 			return tree, true, nil
@@ -61,7 +61,7 @@ func (f *Fetcher) Ensure(ctx context.Context, server string, line *launcher.Line
 		f.Say("its files or their runtime are gone; fetching the version that it is locked to")
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, false, err
-	} else if record, err := f.Locked(server, twin.Key()); err == nil {
+	} else if record, err := f.Locked(server, other.Key()); err == nil {
 		like = &record // --install-scripts is no update
 	}
 	lock, _ := f.lockfileFor(line, like)

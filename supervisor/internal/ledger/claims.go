@@ -78,7 +78,7 @@ func (s *Server) Claim(wanted []interpose.Claim) error {
 }
 
 func (s *Server) claim(t *txn, wanted []interpose.Claim) {
-	if r, enrolled := s.settle(t); !enrolled || r.Program != s.program || s.isFormer(r) {
+	if r, enrolled := s.recordToWrite(t); !enrolled || r.Program != s.program || s.isFormer(r) {
 		return // neither a stranger nor an old version may take or drop the server's names
 	}
 	set, _ := claims.get(t, s.name, s.scope)

@@ -130,7 +130,7 @@ func unsign(t *txn, holder string, descriptors []interpose.Descriptor) {
 func (s *Server) Hold(descriptors []interpose.Descriptor) error {
 	return s.ledger.update(func(t *txn) {
 		// A server that was forgotten meanwhile has no review to wait for.
-		if r, enrolled := s.settle(t); enrolled {
+		if r, enrolled := s.recordToWrite(t); enrolled {
 			noteStranger(t, s.name, r, s.program)
 			if r.Program == s.program {
 				unsign(t, s.holder(r), descriptors)
@@ -149,7 +149,7 @@ func (s *Server) Approve(descriptors []interpose.Descriptor, by interpose.Approv
 // ApproveNew is Approve, and returns the pins that no other start had made.
 func (s *Server) ApproveNew(descriptors []interpose.Descriptor, by interpose.Approver) (made []interpose.Pin, err error) {
 	err = s.ledger.update(func(t *txn) {
-		r, enrolled := s.settle(t)
+		r, enrolled := s.recordToWrite(t)
 		if !enrolled || r.Program != s.program {
 			t.fail(s.errReplaced())
 		}

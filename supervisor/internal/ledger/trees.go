@@ -30,10 +30,10 @@ func (s *Server) holder(r record) string {
 	return s.name
 }
 
-// settle returns the server's record for a write. A former tree that is locked
+// recordToWrite returns the server's record for a write. A former tree that is locked
 // again, as after a killed rollback, first gets its place back: nobody could
 // review what it offers otherwise.
-func (s *Server) settle(t *txn) (r record, enrolled bool) {
+func (s *Server) recordToWrite(t *txn) (r record, enrolled bool) {
 	if r, enrolled = s.ledger.record(t, s.name); s.isFormer(r) && s.locked() {
 		r.leave(t, s.name, r.Tree)
 		r.restore(t, s.name, s.tree)

@@ -47,7 +47,7 @@ type Move struct {
 
 func (s *Server) move(m Move, change func(*txn, *record)) error {
 	return s.ledger.update(func(t *txn) {
-		if r, enrolled := s.settle(t); enrolled && r.Program != s.program {
+		if r, enrolled := s.recordToWrite(t); enrolled && r.Program != s.program {
 			t.fail(s.errReplaced())
 		} else if enrolled { // else the next start is a first use
 			r.leave(t, s.name, s.tree)

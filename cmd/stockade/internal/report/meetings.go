@@ -67,7 +67,7 @@ func (b *builder) meet(m Meeting, with map[interpose.Label][]*server) {
 	for _, outlet := range with[interpose.Consequential] {
 		for _, source := range b.oneOfEachKind(with[interpose.Untrusted], outlet) {
 			for _, vault := range b.oneOfEachKind(with[interpose.Sensitive], outlet) {
-				c := chain{source, vault, outlet, b.gate(source, vault, outlet)}
+				c := chain{source, vault, outlet, b.holes(source, vault, outlet)}
 				for _, h := range c.holes {
 					old, known := examples[*h.fix]
 					if !known {
@@ -98,8 +98,8 @@ func (b *builder) meet(m Meeting, with map[interpose.Label][]*server) {
 	}
 }
 
-// oneOfEachKind keeps the search from being cubic: to an outlet's gate, a server
-// is unseen, excused or neither.
+// oneOfEachKind keeps the search from being cubic: to an outlet, a server
+// is unseen, consented to or neither.
 func (b *builder) oneOfEachKind(servers []*server, outlet *server) (some []*server) {
 	type kind struct{ unseen, consented, same bool }
 	seen := map[kind]bool{}
@@ -126,9 +126,9 @@ func (b *builder) consented(outlet, source *server) bool {
 	})
 }
 
-// gate applies the filter's own rule for --taint. It returns every reason why
+// holes applies the filter's own rule for --taint. It returns every reason why
 // nobody would be asked, as each is enough by itself.
-func (b *builder) gate(source, vault, outlet *server) (holes []*hole) {
+func (b *builder) holes(source, vault, outlet *server) (holes []*hole) {
 	add := func(h *hole) {
 		if !slices.ContainsFunc(holes, func(other *hole) bool { return other.why == h.why }) {
 			holes = append(holes, h)
