@@ -21,7 +21,7 @@ type Place struct {
 func (l *Layout) Locate(path string) Place {
 	r := files.Resolve("/", path)
 	m := l.cover(r.Real)
-	return Place{Exists: r.Err == nil, Shown: m != nil && m.Kind == Host, Hidden: m != nil && m.Kind == Hidden, Writable: m != nil && m.Writable}
+	return Place{Exists: r.Err == nil, Shown: m.Is(Host), Hidden: m.Is(Hidden), Writable: m != nil && m.Writable}
 }
 
 // Reaches reports whether a path, as it is spelled, leads to the host's file inside too.
@@ -54,8 +54,8 @@ const (
 	WhyCache    = "cache"
 )
 
-// Withheld says why a path is kept from servers on purpose, or returns "".
-func (l *Layout) Withheld(path string, write bool) string {
+// withheld says why a path is kept from servers on purpose, or returns "".
+func (l *Layout) withheld(path string, write bool) string {
 	real := files.Resolve("/", path).Real
 	switch {
 	case l.isOwn(real):
@@ -68,8 +68,8 @@ func (l *Layout) Withheld(path string, write bool) string {
 	return ""
 }
 
-// Unwise says why a path should not be proposed as a grant, or returns "".
-func (l *Layout) Unwise(path string, write bool) string {
+// unwise says why a path should not be proposed as a grant, or returns "".
+func (l *Layout) unwise(path string, write bool) string {
 	real := files.Resolve("/", path).Real
 	switch {
 	case tooWide(real, l.home):

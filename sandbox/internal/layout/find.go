@@ -20,10 +20,8 @@ type Location struct {
 // all but Exists could be learned from inside.
 func (l *Layout) Find(path string) Location {
 	r := files.Resolve("/", path)
-	for _, link := range r.Links {
-		if visible, _ := l.shows(link.Path); !visible && l.links[link.Path] == "" {
-			r.Real = filepath.Clean(path)
-		}
+	if slices.ContainsFunc(r.Links, l.lacksLink) {
+		r.Real = filepath.Clean(path)
 	}
 	visible, _ := l.shows(r.Real)
 	inHome := filepath.Dir(r.Real) == l.home && !strings.HasPrefix(filepath.Base(r.Real), ".")

@@ -112,7 +112,7 @@ func (b *builder) show(path string, info fs.FileInfo, a access) error {
 // as much as one of the path itself.
 func (b *builder) isOrdinary(path string, info fs.FileInfo) bool {
 	holdsSecret := func(r files.Route) bool { return files.Within(r.Real, path) }
-	return (info.IsDir() || info.Mode().IsRegular()) && b.Withheld(path, true) == "" && !strings.Contains(path, "/.") &&
+	return (info.IsDir() || info.Mode().IsRegular()) && b.withheld(path, true) == "" && !strings.Contains(path, "/.") &&
 		!slices.ContainsFunc(b.secrets.keys, holdsSecret) && !slices.ContainsFunc(b.req.Read, func(read string) bool { return files.Within(path, files.Resolve("/", read).Real) })
 }
 

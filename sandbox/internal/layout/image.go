@@ -196,7 +196,7 @@ func volume(home, name, seed string) (string, fs.FileInfo, error) {
 			return "", nil, err
 		}
 		defer os.RemoveAll(draft)
-		if files.Resolve("/", seed).Links == nil && exists(seed) {
+		if files.Resolve("/", seed).Links == nil && files.Exists(seed) {
 			err = os.CopyFS(draft, os.DirFS(seed))
 		}
 		if err != nil {
@@ -238,7 +238,7 @@ func (r *Root) addEntries(l *Layout, dir string) error {
 		r.Entries = append(r.Entries, Entry{Path: filepath.Join(etc, name), Content: generated[name]})
 	}
 	for _, path := range []string{dir, "/tmp"} {
-		if real, err := r.resolve(path); err == nil && !exists(r.Files+real) {
+		if real, err := r.resolve(path); err == nil && !files.Exists(r.Files+real) {
 			r.Entries = append(r.Entries, Entry{Path: real, Kind: fs.ModeDir})
 		}
 	}
@@ -292,7 +292,7 @@ func (r *Root) Fill(dir string) error {
 func (b *builder) makeMissing() error {
 	for _, path := range b.req.Create {
 		r := files.Resolve("/", path)
-		if _, planted := b.history.planted(r, b.home); errors.Is(r.Err, fs.ErrNotExist) && !planted && b.Withheld(path, true) == "" {
+		if _, planted := b.history.planted(r, b.home); errors.Is(r.Err, fs.ErrNotExist) && !planted && b.withheld(path, true) == "" {
 			if err := os.MkdirAll(r.Real, 0o755); err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package layout
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ func (l *Layout) Propose(path string, write bool) (grant, why string) {
 	if filepath.Base(r.Real) == ".git" && r.Err == nil && r.Info.IsDir() {
 		return l.Propose(filepath.Dir(path), write)
 	}
-	if why := l.Withheld(path, write); why != "" {
+	if why := l.withheld(path, write); why != "" {
 		return "", why
 	}
 	if m := l.cover(r.Real); m != nil && m.Checkout != "" {
@@ -48,7 +47,7 @@ func (l *Layout) Propose(path string, write bool) (grant, why string) {
 
 func (l *Layout) proposeElsewhere(r files.Route, write bool) (grant, why string) {
 	if root := l.rootIn(profiles.Toolchains, r.Real); root != "" && write {
-		return "", cmp.Or(l.Unwise(root, write), WhyRunLater)
+		return "", cmp.Or(l.unwise(root, write), WhyRunLater)
 	} else if root != "" {
 		return l.vet(root, write)
 	}
@@ -62,17 +61,17 @@ func (l *Layout) proposeElsewhere(r files.Route, write bool) (grant, why string)
 	} else if folder := filepath.Dir(grant); isDatabase(r) && (write || !l.isShared(folder)) {
 		grant = folder // its journal lies beside it
 	}
-	for !exists(grant) {
+	for !files.Exists(grant) {
 		grant = filepath.Dir(grant)
 	}
 	if l.isShared(grant) || l.holdsToolchain(grant) {
-		return "", cmp.Or(l.Unwise(grant, write), WhyTooWide)
+		return "", cmp.Or(l.unwise(grant, write), WhyTooWide)
 	}
 	return l.vet(grant, write)
 }
 
 func (l *Layout) vet(path string, write bool) (grant, why string) {
-	if why := cmp.Or(l.Withheld(path, write), l.Unwise(path, write)); why != "" {
+	if why := cmp.Or(l.withheld(path, write), l.unwise(path, write)); why != "" {
 		return "", why
 	}
 	return path, ""
@@ -81,11 +80,11 @@ func (l *Layout) vet(path string, write bool) (grant, why string) {
 // Project returns the git work tree around the working folder, or else that
 // folder. It returns "" for a server that was started in no project, as in HOME.
 func (l *Layout) Project() string {
-	if l.isShared(l.Dir) || l.Withheld(l.Dir, false) != "" {
+	if l.isShared(l.Dir) || l.withheld(l.Dir, false) != "" {
 		return ""
 	}
 	for dir := l.Dir; !l.isShared(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, ".git")) {
+		if files.Exists(filepath.Join(dir, ".git")) {
 			return dir
 		}
 	}
@@ -122,7 +121,7 @@ func (l *Layout) rootIn(table profiles.Table, path string) (root string) {
 
 func (l *Layout) describes(entry, dir string) bool {
 	if name, ok := strings.CutPrefix(entry, "has "); ok {
-		return exists(filepath.Join(dir, name))
+		return files.Exists(filepath.Join(dir, name))
 	}
 	if !filepath.IsAbs(entry) {
 		entry, dir = "~/"+entry, l.Tilde(dir)
@@ -143,9 +142,4 @@ func isDatabase(r files.Route) bool {
 	const magic = "SQLite format 3\x00"
 	start, _ := files.ReadRegular(files.NoFollow, r.Real, int64(len(magic)))
 	return string(start) == magic
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

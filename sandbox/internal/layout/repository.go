@@ -60,7 +60,7 @@ func (b *builder) verify(c *checkout) error {
 		c.doubt = "which is no repository that names it back"
 	case plantedThere || plantedBack:
 		c.doubt = "but a link on the way lies in a folder that a server could write to"
-	case tooWide(repository, b.home) || b.Withheld(repository, false) != "":
+	case tooWide(repository, b.home) || b.withheld(repository, false) != "":
 		c.doubt = "which needs a grant by its own path"
 	case !b.history.covers(dotGit, b.home) || !b.history.covers(back, b.home):
 		return b.history.pair(dotGit, c.own.Real)
@@ -116,7 +116,7 @@ func GitDir(project string) (string, bool) {
 }
 
 func isRepository(dir string) bool {
-	return exists(dir+"/HEAD") && exists(dir+"/objects") && exists(dir+"/refs")
+	return files.Exists(dir+"/HEAD") && files.Exists(dir+"/objects") && files.Exists(dir+"/refs")
 }
 
 // addRepositories shows the repository of each granted checkout, with that grant's access.

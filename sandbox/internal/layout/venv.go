@@ -21,7 +21,7 @@ func (b *builder) addVenvScratch(dir string) {
 	if filepath.Base(dir) == "lib" {
 		dir = filepath.Dir(dir)
 	}
-	if !exists(filepath.Join(dir, "pyvenv.cfg")) {
+	if !files.Exists(filepath.Join(dir, "pyvenv.cfg")) {
 		return
 	}
 	sites, _ := fs.Glob(os.DirFS(dir), "lib/python*/site-packages") // only a bad pattern fails
