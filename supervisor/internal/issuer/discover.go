@@ -68,6 +68,8 @@ func (i *Issuer) get(ctx context.Context, address string) ([]byte, error) {
 	body, err := wellknown.Get(ctx, client, address, "application/json, application/jwk-set+json")
 	if refused, ok := errors.AsType[*wellknown.StatusError](err); ok {
 		err = fmt.Errorf("%q answered with status %d", address, refused.Code)
+	} else if errors.Is(err, wellknown.ErrTooLarge) {
+		err = fmt.Errorf("%q is larger than 1 MiB", address)
 	}
 	return body, err
 }
