@@ -66,8 +66,8 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 	}
 	if last, started := s.launches.Last(l.name); !started {
 		l.remember(remoteServer{}.report(), "", launches.Life{})() // so that status and logout know the name
-	} else if strings.Contains(last.Problem, "stockade login") {
-		last.Problem = ""
+	} else if last.NeedsLogin {
+		last.Problem, last.NeedsLogin = "", false
 		end, _ := s.launches.Record(last) // or status asks for the login until the next start
 		end()
 	}

@@ -54,7 +54,7 @@ type runner struct {
 	signalled bool // we had to end it
 	report    *sandbox.Report
 	problem   string
-	health    string // of a remote server
+	health    remote.Failure // zero while a remote server can be used
 	life      launches.Life
 	unlist    func()
 }
@@ -318,13 +318,13 @@ func (r *runner) update(change func()) {
 
 // showHealth has status say why a remote server cannot be used, for as long as that is so.
 func (r *runner) showHealth(why *remote.Failure) {
-	problem := ""
+	var health remote.Failure
 	if why != nil {
-		problem = "it " + why.Predicate
+		health = *why
 	}
 	r.update(func() {
-		if problem != r.health {
-			r.health = problem
+		if health != r.health {
+			r.health = health
 			r.show(r.life.State, r.problem)
 		}
 	})
@@ -334,7 +334,11 @@ func (r *runner) showHealth(why *remote.Failure) {
 func (r *runner) show(state, problem string) {
 	old := r.unlist
 	r.life.State, r.problem = state, problem
-	r.unlist = r.launch.remember(r.report, cmp.Or(problem, r.health), r.life)
+	life := r.life
+	if problem == "" && r.health.Predicate != "" {
+		problem, life.NeedsLogin = "it "+r.health.Predicate, r.health.Reason == interpose.ReasonLogin
+	}
+	r.unlist = r.launch.remember(r.report, problem, life)
 	old()
 }
 

@@ -77,6 +77,8 @@ type Life struct {
 	State    string `json:"state,omitempty"`
 	Restarts int    `json:"restarts,omitempty"`
 	Cause    string `json:"cause,omitempty"` // of its latest end
+	// NeedsLogin is set if a login would cure the launch's Problem.
+	NeedsLogin bool `json:"needs_login,omitempty"`
 	// Order is the latest order to restart that it has dealt with, and Refused why that failed.
 	Order   string `json:"order,omitempty"`
 	Refused string `json:"refused,omitempty"`
