@@ -17,7 +17,8 @@ func TestALoginClearsTheProblemOfAServerThatHasEnded(t *testing.T) {
 	host.Close()
 	wantContains(t, problems(), "stockade login")
 
-	login, address := s.begin("--oauth-client-id", "listed")
+	s.user.Env = append(s.user.Env, "APP=hunter2")
+	login, address := s.begin("--oauth-client-id", "listed", "--oauth-secret-env", "APP")
 	res, err := http.Get(address)
 	must(t, err)
 	_ = res.Body.Close()
