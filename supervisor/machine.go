@@ -66,7 +66,7 @@ func (m machine) fixFor(layer string) (cause, fix string) {
 	switch {
 	case layer == sandbox.LayerLandlock:
 		return "kernel", "Use Linux 5.13 or later, with landlock in its lsm= list."
-	case layer != sandbox.LayerMemory && layer != sandbox.LayerCPU && layer != sandbox.LayerPids:
+	case !isLimit(layer):
 		return "kernel", "A newer kernel than " + m.kernel + " closes this gap. Until then, grant no folder that holds a socket."
 	case m.container:
 		return "container", "This is a container, so limit it as a whole where it is started, as with `docker run --memory 4g --cpus 2`."
@@ -81,4 +81,8 @@ func (m machine) fixFor(layer string) (cause, fix string) {
 	}
 	return "no_user_manager", "Start your systemd user manager:\n  loginctl enable-linger\n" +
 		"If it runs, have root put these lines in /etc/systemd/system/user@.service.d/delegate.conf:\n  [Service]\n  Delegate=cpu memory pids"
+}
+
+func isLimit(layer string) bool {
+	return layer == sandbox.LayerMemory || layer == sandbox.LayerCPU || layer == sandbox.LayerPids
 }

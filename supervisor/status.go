@@ -58,7 +58,7 @@ type Status struct {
 func (g Gap) Lack() string {
 	noun := " limit"
 	for _, layer := range g.Layers {
-		if layer != sandbox.LayerMemory && layer != sandbox.LayerCPU && layer != sandbox.LayerPids {
+		if !isLimit(layer) {
 			noun = " layer"
 		}
 	}
