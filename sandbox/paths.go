@@ -3,34 +3,16 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"time"
 
 	"stockade/sandbox/internal/layout"
 	"stockade/sandbox/internal/pathcheck"
 )
 
 // Work is something that the program was asked to do, and what it said of that.
-type Work struct {
-	Since time.Time
-	// Paths were given to it as such, and Words may be paths, as those of a
-	// command are. Both can be relative, and neither holds an empty string.
-	Paths, Words []string
-	Output       []string
-	Failed       bool
-}
+type Work = pathcheck.Work
 
 // A PathNote is a place where the sandbox kept the program's work from the user's files.
-type PathNote struct {
-	Path   string // may have been chosen by the server
-	Reason string // one of the Path constants
-	// Needs is the folder or file to grant. Without one, Why may hold a Why constant.
-	Needs, Why string
-	Write      bool
-	// Named is a name for Path that the server did not choose, if there is one:
-	// as the work, a grant or our list of files that run later spells it.
-	Named string
-	Minor bool // no grant is called for, as with a file in /tmp
-}
+type PathNote = pathcheck.Note
 
 // The reasons of a [PathNote].
 const (
@@ -50,7 +32,7 @@ func (p *Process) CheckPaths(w Work) []PathNote {
 	if p.paths == nil {
 		return nil
 	}
-	return pathNotes(p.paths.Check(pathcheck.Work(w)))
+	return p.paths.Check(w)
 }
 
 // OpenNamed opens, up to a number, the files that the texts name and that exist only
@@ -67,14 +49,7 @@ func (p *Process) FlawedGrants() []PathNote {
 	if p.paths == nil {
 		return nil
 	}
-	return pathNotes(p.paths.Flaws())
-}
-
-func pathNotes(found []pathcheck.Note) (notes []PathNote) {
-	for _, n := range found {
-		notes = append(notes, PathNote(n))
-	}
-	return notes
+	return p.paths.Flaws()
 }
 
 func watchPaths(files *layout.Layout, init int, plan *Plan) *pathcheck.Checker {

@@ -29,21 +29,27 @@ const (
 	Mounted    = "mounted"
 )
 
-// Work is sandbox.Work.
+// Work is something that the program was asked to do, and what it said of that.
 type Work struct {
-	Since        time.Time
+	Since time.Time
+	// Paths were given to it as such, and Words may be paths, as those of a
+	// command are. Both can be relative, and neither holds an empty string.
 	Paths, Words []string
 	Output       []string
 	Failed       bool
 }
 
-// A Note is sandbox.PathNote.
+// A Note is a place where the sandbox kept the program's work from the user's files.
 type Note struct {
-	Path, Reason string
-	Needs, Why   string
-	Write        bool
-	Named        string
-	Minor        bool
+	Path   string // may have been chosen by the server
+	Reason string // one of those above
+	// Needs is the folder or file to grant. Without one, Why may hold one of layout's Why constants.
+	Needs, Why string
+	Write      bool
+	// Named is a name for Path that the server did not choose, if there is one:
+	// as the work, a grant or our list of files that run later spells it.
+	Named string
+	Minor bool // no grant is called for, as with a file in /tmp
 }
 
 // A Checker watches one sandbox.
