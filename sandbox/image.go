@@ -32,17 +32,8 @@ type Image struct {
 	Ports map[uint16]uint16
 }
 
-// A Bind is a mount in an [Image]. With neither Source nor Volume, it is scratch space.
-type Bind struct {
-	At     string // the absolute path inside
-	Source string // a granted path
-	// Volume names a folder that lasts as long as [Plan.PrivateHome], and starts with the image's files.
-	Volume string
-	// Unnamed is a volume that lasts for one start.
-	Unnamed  bool
-	ReadOnly bool
-	Create   bool // make Source, as a folder, if it is missing
-}
+// A Bind is a mount in an [Image].
+type Bind = layout.Bind
 
 // reroot returns nil for a plan with no image.
 func reroot(plan *Plan, granted *layout.Layout) (*layout.Root, error) {
@@ -51,10 +42,7 @@ func reroot(plan *Plan, granted *layout.Layout) (*layout.Root, error) {
 	} else if plan.Trace {
 		return nil, &Error{CauseBackend, errors.New("an image cannot be traced"), "leave out --trace, and mount what it needs with -v"}
 	}
-	image := layout.Image{Files: files.Real(plan.Image.Files), Dir: plan.Image.Dir, ReadOnly: plan.Image.ReadOnly, Nested: plan.Backend == GVisor}
-	for _, b := range plan.Image.Binds {
-		image.Binds = append(image.Binds, layout.Bind(b))
-	}
+	image := layout.Image{Files: files.Real(plan.Image.Files), Dir: plan.Image.Dir, ReadOnly: plan.Image.ReadOnly, Binds: plan.Image.Binds, Nested: plan.Backend == GVisor}
 	root, err := granted.Reroot(image, slices.Concat(plan.Write, plan.Read))
 	if err != nil {
 		return nil, &Error{CauseGrant, err, "change the server's mounts"}

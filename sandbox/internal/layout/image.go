@@ -27,10 +27,16 @@ type Image struct {
 	Nested bool
 }
 
-// A Bind is sandbox.Bind.
+// A Bind is a mount in an [Image]. With neither Source nor Volume, it is scratch space.
 type Bind struct {
-	At, Source, Volume        string
-	Unnamed, ReadOnly, Create bool
+	At     string // the absolute path inside
+	Source string // a granted path
+	// Volume names a folder that lasts as long as [Request.PrivateHome], and starts with the image's files.
+	Volume string
+	// Unnamed is a volume that lasts for one start.
+	Unnamed  bool
+	ReadOnly bool
+	Create   bool // make Source, as a folder, if it is missing
 }
 
 // A Root is a second root in a sandbox: an image under scratch space, with parts
