@@ -63,13 +63,18 @@ func hidesDots(segment string) bool {
 
 // Escape gives a segment its one spelling.
 func Escape(decoded string) string {
-	var b strings.Builder
-	for _, c := range []byte(decoded) {
-		if strings.IndexByte(unescaped, c) >= 0 {
-			b.WriteByte(c)
+	return EscapeIf(decoded, func(c byte) bool { return strings.IndexByte(unescaped, c) < 0 })
+}
+
+// EscapeIf writes each stray byte as %XX, and leaves the rest as it is spelled.
+func EscapeIf(text string, stray func(byte) bool) string {
+	var escaped []byte
+	for _, c := range []byte(text) {
+		if stray(c) {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
 		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
+			escaped = append(escaped, c)
 		}
 	}
-	return b.String()
+	return string(escaped)
 }

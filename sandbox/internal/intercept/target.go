@@ -1,7 +1,6 @@
 package intercept
 
 import (
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"stockade/internal/urlpath"
 	"stockade/profiles"
 )
 
@@ -33,9 +33,9 @@ func (s *site) address(r *httputil.ProxyRequest) {
 		out.Host = strings.TrimSuffix(out.Host, ":"+port)
 	}
 	// With one of these in it, net/url would spell the path anew, and %2F as a slash.
-	out.URL.RawPath = escape(out.URL.RawPath, func(c byte) bool { return c <= ' ' || c > '~' || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 })
+	out.URL.RawPath = urlpath.EscapeIf(out.URL.RawPath, func(c byte) bool { return c <= ' ' || c > '~' || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 })
 	// ReverseProxy has dropped any field with a semicolon.
-	out.URL.RawQuery = escape(r.In.URL.RawQuery, func(c byte) bool { return c == ' ' || c == '#' })
+	out.URL.RawQuery = urlpath.EscapeIf(r.In.URL.RawQuery, func(c byte) bool { return c == ' ' || c == '#' })
 	out.Trailer = nil
 	for name := range out.Header {
 		if reroutes(name) {
@@ -51,18 +51,6 @@ func (s *site) address(r *httputil.ProxyRequest) {
 
 func opensWebSocket(r *http.Request) bool {
 	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
-}
-
-func escape(text string, stray func(byte) bool) string {
-	var escaped []byte
-	for _, c := range []byte(text) {
-		if stray(c) {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		} else {
-			escaped = append(escaped, c)
-		}
-	}
-	return string(escaped)
 }
 
 // reroutes knows the headers that some hosts believe over the request's own host,
