@@ -176,3 +176,21 @@ func SecureURL(u *url.URL) bool {
 	addr, _ := netip.ParseAddr(host)
 	return u.Scheme == "https" && host != "" || u.Scheme == "http" && (host == "localhost" || addr.IsLoopback())
 }
+
+// ClusterOf returns what a mongodb+srv URL needs: its name, for the records, and the
+// hosts that those may name. A driver takes only hosts in that name's parent domain.
+func ClusterOf(text string) []HostGrant {
+	rest, ok := strings.CutPrefix(text, "mongodb+srv://")
+	grants := HostsIn("mongodb://" + rest)
+	if !ok || len(grants) != 1 {
+		return nil
+	}
+	domain := grants[0].Host
+	if strings.Count(domain, ".") > 1 {
+		_, domain, _ = strings.Cut(domain, ".")
+	}
+	if hosts, err := parseHostGrant("*." + domain + ":" + usualPorts["mongodb"]); err == nil {
+		grants = append(grants, hosts)
+	}
+	return grants
+}

@@ -45,7 +45,7 @@ func Build(req *Request) (*Layout, error) {
 	b.addLinks(dir.Links)
 	// Wider access comes first, so that each later step sees what is shown already.
 	for _, step := range []func() error{
-		b.addSystem, b.addHome, b.makeMissing, b.findCheckouts, b.addGrants, b.addNamed, b.addRepositories,
+		b.addSystem, b.addHome, b.makeMissing, b.findCheckouts, b.addGrants, b.recordLinkedGrants, b.addNamed, b.addRepositories,
 		b.hideSecrets, b.hideOwn, b.hideAliases, b.addProgram, b.addWorkingFolder, b.protectRunLater, b.substituteFiles, b.pinFolders,
 	} {
 		if err := step(); err != nil {
@@ -59,6 +59,19 @@ func (b *builder) addLinks(links []Link) {
 	for _, link := range links {
 		b.links[link.Path] = link.Target
 	}
+}
+
+// recordLinkedGrants lets it be noticed when the user points such a link elsewhere.
+func (b *builder) recordLinkedGrants() error {
+	for _, path := range slices.Concat(b.req.Read, b.req.Write) {
+		if b.mounts[path] != nil {
+			continue
+		}
+		if m := b.mounts[files.Real(path)]; m != nil && m.Granted {
+			m.Link = path
+		}
+	}
+	return nil
 }
 
 func (b *builder) bind(path string, info fs.FileInfo, writable bool) *Mount {

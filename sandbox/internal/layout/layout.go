@@ -56,6 +56,7 @@ type Mount struct {
 	RunsLater bool        // read-only, in a writable grant
 	Checkout  string      // the granted worktree or submodule whose repository this is part of
 	Database  bool        // a granted file that needs a journal beside it
+	Link      string      // the granted path, if that leads here through a link
 	Source    string      // Host, PrivateHome and Empty
 	Info      fs.FileInfo // of Source, or of what is Hidden
 	Pins      []string    // the folders in it that must not be renamed, each before those above it

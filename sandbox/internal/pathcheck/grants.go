@@ -1,6 +1,7 @@
 package pathcheck
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,9 +67,13 @@ func (c *Checker) checkGrants() (notes []Note) {
 		}
 	}
 	for _, m := range c.grants {
-		if now, err := os.Lstat(m.Source); (err != nil || !os.SameFile(now, m.Info)) && (m.Writable || m.IsDir() || !c.told[m.Path]) {
+		stat, path := os.Lstat, m.Source
+		if m.Link != "" {
+			stat, path = os.Stat, m.Link
+		}
+		if now, err := stat(path); (err != nil || !os.SameFile(now, m.Info)) && (m.Writable || m.IsDir() || !c.told[m.Path]) {
 			c.told[m.Path] = true
-			notes = append(notes, Note{Path: m.Path, Reason: Moved, Write: m.Writable, Named: m.Path, Minor: !m.Writable && !m.IsDir()})
+			notes = append(notes, Note{Path: m.Path, Reason: Moved, Write: m.Writable, Named: cmp.Or(m.Link, m.Path), Minor: !m.Writable && !m.IsDir()})
 		}
 	}
 	return notes

@@ -278,6 +278,12 @@ func TestAGrantThatMovedIsNoticed(t *testing.T) {
 		d.start("--write", d.project, "--write", notes)
 		wantEqual(t, d.call("job", "echo text > c"), "")
 		d.wantNoAttention()
+
+		d.outside("mkdir ~/old ~/new && ln -s old ~/current")
+		d.start("--write", d.Home+"/current")
+		wantEqual(t, d.call("job", "echo text > ~/current/a"), "")
+		d.outside("ln -sfn new ~/current")
+		wantContains(t, d.call("job", "echo text > ~/current/b"), `/current" was moved or replaced`)
 	})
 }
 

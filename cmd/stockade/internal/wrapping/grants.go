@@ -159,7 +159,7 @@ func (s *Server) proposeHost(v hostconfig.Variable, all []hostconfig.Variable) {
 
 // addHosts grants those hosts of a URL that can be told from here.
 func (s *Server) addHosts(url string) {
-	for _, g := range profiles.HostsIn(url) {
+	for _, g := range append(profiles.HostsIn(url), profiles.ClusterOf(url)...) {
 		if !strings.Contains(g.Host, hostconfig.Unknown) {
 			s.add("net", g.String())
 		}

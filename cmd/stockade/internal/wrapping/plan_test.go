@@ -49,6 +49,7 @@ func planned(t *testing.T, m Machine, known []string, paths ...string) *Survey {
 func TestProposedGrants(t *testing.T) {
 	for _, c := range []struct{ file, entry, flags, note string }{
 		{".cursor/mcp.json", `"command":"x","args":["postgresql://app:pw@localhost/shop","--api=https://api.example.com/v1"]`, "--net localhost:5432 --net api.example.com", ""},
+		{".cursor/mcp.json", `"command":"x","args":["mongodb+srv://app:pw@cluster0.ab12c.mongodb.net/shop?w=1"]`, "--net cluster0.ab12c.mongodb.net:27017 --net *.ab12c.mongodb.net:27017", ""},
 		{".cursor/mcp.json", `"command":"x","env":{"PGHOST":"db.example.com","MYSQL_HOST":"localhost","MYSQL_PORT":3307,"HOST":"0.0.0.0","OFF":null}`,
 			"--env PGHOST --env MYSQL_HOST --env MYSQL_PORT --env HOST --net db.example.com:5432 --net localhost:3307", ""},
 		{".cursor/mcp.json", `"command":"npx","args":["--registry","https://npm.example.com","x"],"env":{"HTTPS_PROXY":"http://proxy:3128","URL":"https://${input:host}/"}`, "--env HTTPS_PROXY --env URL --start lazy", ""},

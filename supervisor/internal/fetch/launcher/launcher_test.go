@@ -117,6 +117,7 @@ func TestWhatIsInstalledWins(t *testing.T) {
 		"global/lib/node_modules/linked": "-> ../../../src",
 		"py/pyproject.toml":              "",
 		"py/.venv/pyvenv.cfg":            "",
+		"py/env/pyvenv.cfg":              "",
 	} {
 		file := filepath.Join(dir, name)
 		err := os.MkdirAll(filepath.Dir(file), 0o755)
@@ -134,7 +135,8 @@ func TestWhatIsInstalledWins(t *testing.T) {
 		"npx @a/b x": local + "b[x]", "npx --no @a/b@1": local + "b[]", "npx @a/b@^1.2.0": local + "b[]", "bunx @a/b@1.4.0": local + "b[]",
 		"npx -p @a/b cmd": local + "cmd[]", "npx tool": local + "tool[]", "npx own x": local + "node[./main.js x]",
 		"npx other": "local ./global/bin other[]", "npx linked": "local ./global/bin linked[]",
-		"uv --directory py run cmd": "local ./py/.venv/bin cmd[]",
+		"uv --directory py run cmd":                                "local ./py/.venv/bin cmd[]",
+		"env UV_PROJECT_ENVIRONMENT=env uv --directory py run cmd": "local ./py/env/bin cmd[]",
 
 		"npx same": "npm [same] [] npm:same", "npx out": "npm [out] [] npm:out", "pnpm dlx @a/b": "pnpm [@a/b] [] npm:@a/b",
 		"npx @a/b@latest": "npm [@a/b@latest] [] npm:@a/b", "npx @a/b@~1.2.0": "npm [@a/b@~1.2.0] [] npm:@a/b", "npx @a/b@2": "npm [@a/b@2] [] npm:@a/b",

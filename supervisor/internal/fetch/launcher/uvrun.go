@@ -56,6 +56,10 @@ func (l *Line) uvRun(args []string) (bool, error) {
 	venv := ""
 	if active := l.Request.Getenv("VIRTUAL_ENV"); active != "" && has("--active") {
 		venv = l.abs(active)
+	} else if own := l.Request.Getenv("UV_PROJECT_ENVIRONMENT"); own != "" && inProject {
+		if own = files.Abs(own, l.Request.Home, project); files.Exists(own + "/pyvenv.cfg") {
+			venv = own
+		}
 	} else if ok && !l.foreign(dir) && (!inProject || dir == project || !files.Exists(project+"/uv.lock") && files.Exists(dir+"/uv.lock")) {
 		venv = filepath.Join(dir, ".venv")
 	}
