@@ -51,6 +51,9 @@ func install(t *testing.T, name, line string) installation {
 		harness.Program(t, argv[0])
 		return installation{name: "program:" + argv[0]}
 	}
+	if argv[0] == "uvx" { // a Python tree's scripts name the HOME of the test that fetched it
+		must(t, os.RemoveAll(filepath.Join(harness.Tool(t, "fetched"), name, "trees")))
+	}
 	fresh := func() (found installation) {
 		trees, _ := filepath.Glob(filepath.Join(harness.Tool(t, "fetched"), name, "trees/*/record.json"))
 		for _, path := range trees {
@@ -62,10 +65,6 @@ func install(t *testing.T, name, line string) installation {
 		return found
 	}
 	if fresh().tree == "" {
-		// A Python tree's scripts hold its path, which must outlast this user's HOME.
-		kept := filepath.Join(harness.Tool(t, "fetched"), name)
-		_ = os.Symlink(".", kept+"/stockade") // it may be there already
-		u.Env = append(u.Env, "XDG_CACHE_HOME="+kept)
 		// With no profile the server has no network. It need not start so.
 		if r := u.Run(append([]string{"inspect", "--name", "fetching", "--profile", "none", "--"}, argv...)...); fresh().tree == "" {
 			t.Fatalf("it was not fetched:\n%s", r.Stderr)

@@ -64,6 +64,61 @@ func TestMemoryOutlivesARestart(t *testing.T) {
 	}
 }
 
+func TestMemoryKeepsTheGraphThatItSavedBare(t *testing.T) {
+	const command = "npx -y @modelcontextprotocol/server-memory"
+	u := serverUser(t, "memory")
+	bare := u.Attach(u.Command("/bin/sh", "-c", "exec "+command)).Open(harness.Legacy, `{}`)
+	line{t: t}.call(bare, "create_entities", `{"entities":[{"name":"Ada","entityType":"person","observations":[]}]}`, "Ada")
+	bare.Close()
+	l := fetched(t, u, command)
+	host := l.start()
+	l.call(host, "read_graph", `{}`, "Ada")
+	l.call(host, "delete_entities", `{"entityNames":["Ada"]}`, "deleted")
+	host.Close()
+	if graph := l.start().Call("read_graph", `{}`); !graph.OK() || strings.Contains(graph.Text(), "Ada") {
+		t.Errorf("what was deleted is back: %s", graph)
+	}
+}
+
+// Node is on this user's PATH, with which it would run npm to simplify a page.
+func TestFetchSimplifiesAPage(t *testing.T) {
+	s := readServers(t)["fetch"]
+	install(t, "fetch", s.Line)
+	r := s.prepare(t, "fetch")
+	r.service.proxy(t, r.User)
+	l := line{r.User, t, r.argv}
+	for _, settings := range [][]string{nil, {"--env", "PATH", "--read", harness.Tool(t, "nodejs")}} {
+		l.call(l.start(settings...), "fetch", `{"url":"https://wiki.example.com/tea"}`, `\n\nThis page is stubbed.`)
+	}
+}
+
+func TestMongoDBFindsItsClusterBySRV(t *testing.T) {
+	s := readServers(t)["mongodb"]
+	install(t, "mongodb", s.Line)
+	s.Line = strings.Replace(s.Line, "mongodb://localhost:27017", "mongodb+srv://db.shop.example/?tls=false&serverSelectionTimeoutMS=3000", 1)
+	r := s.prepare(t, "mongodb")
+	r.service.answerAllNames(t, r.User)
+	l := line{r.User, t, r.argv}
+
+	blocked := func(settings ...string) string {
+		host := l.start(settings...)
+		defer host.Close()
+		return r.call(host, s.Calls[0]).Get("result.content").Raw
+	}
+	if said := blocked(); !strings.Contains(said, "db.shop.example:27017") {
+		t.Errorf("with no grant: %s", said)
+	}
+	if said := blocked("--net", "db.shop.example:27017"); !strings.Contains(said, "node1.shop.example:27017") {
+		t.Errorf("with the name alone: %s", said)
+	}
+	// As wrap proposes, and the address too, since this cluster's is private.
+	host := l.start("--net", "db.shop.example:27017", "--net", "*.shop.example:27017", "--net", "127.0.0.1:27017")
+	r.call(host, s.Calls[0])
+	if found := r.call(host, s.Calls[1]); !strings.Contains(found.Get("result").Raw, s.Want) {
+		t.Errorf("with its grants: %s", found)
+	}
+}
+
 // Its schemas hold the time of its start, so no pin fits the next one.
 func TestCurrentsNeedsAutoApproval(t *testing.T) {
 	u := serverUser(t, "currents")

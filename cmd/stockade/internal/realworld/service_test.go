@@ -150,6 +150,13 @@ func authority(from, until time.Time) *x509.Certificate {
 	}
 }
 
+// records are those of every name. The last two are a MongoDB cluster's.
+var records = map[dnsmessage.Type]dnsmessage.ResourceBody{
+	dnsmessage.TypeA:   &dnsmessage.AResource{A: [4]byte{127, 0, 0, 1}},
+	dnsmessage.TypeSRV: &dnsmessage.SRVResource{Port: 27017, Target: dnsmessage.MustNewName("node1.shop.example.")},
+	dnsmessage.TypeTXT: &dnsmessage.TXTResource{TXT: []string{"authSource=admin"}},
+}
+
 // answerAllNames is how a bare server finds the service: many ignore a proxy.
 func (s *service) answerAllNames(t *testing.T, u *harness.User) {
 	// In place: goOffline has mounted this file.
@@ -169,8 +176,8 @@ func (s *service) answerAllNames(t *testing.T, u *harness.User) {
 				continue
 			}
 			m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
-			if q := m.Questions[0]; q.Type == dnsmessage.TypeA {
-				m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: [4]byte{127, 0, 0, 1}}}}
+			if q := m.Questions[0]; records[q.Type] != nil {
+				m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: records[q.Type]}}
 			}
 			answer, _ := m.Pack()
 			_, _ = conn.WriteTo(answer, from)
@@ -209,6 +216,9 @@ var needs = map[string]func(*testing.T, *harness.User){
 	},
 	"redis": func(t *testing.T, u *harness.User) {
 		daemon(t, u, "6379", "redis-server", "--bind", "127.0.0.1", "--dir", u.Mkdir("db"))
+	},
+	"mongodb": func(t *testing.T, u *harness.User) {
+		daemon(t, u, "27017", "mongod", "--bind_ip", "127.0.0.1", "--nounixsocket", "--dbpath", u.Mkdir("db"))
 	},
 	"kubeconfig": func(_ *testing.T, u *harness.User) {
 		ca := base64.StdEncoding.EncodeToString([]byte(u.ReadFile("stub.pem")))
