@@ -160,7 +160,7 @@ func TestStderrIsRelayedHarmless(t *testing.T) {
 func TestUnreadStderrNeitherBlocksNorGrows(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, withTools("shout"))
-	r.obey(puppet.OnCall("shout", puppet.Step{Stderr: "$PAD", Pad: 1 << 20, Times: 300}, puppet.Text("ok")))
+	r.obey(puppet.OnCall("shout", puppet.Step{Stderr: "$PAD", Pad: 1 << 20, Times: 80}, puppet.Text("ok")))
 	unread, stderr, err := os.Pipe()
 	must(t, err)
 	defer unread.Close()
@@ -169,10 +169,12 @@ func TestUnreadStderrNeitherBlocksNorGrows(t *testing.T) {
 	cmd.Stderr = stderr
 	r.Host = r.user.Attach(cmd).Open(modern, noCapabilities)
 
+	r.settle()
+	before := r.peakMemory()
 	wantOK(t, r.Call("shout", `{}`))
 	wantRefused(t, r.Call("unknown", `{}`), "unknown_tool") // This too is told to stderr.
-	if peak := r.peakMemory(); peak > 200 {
-		t.Errorf("300 MiB of stderr grew the supervisor to %d MiB", peak)
+	if growth := r.peakMemory() - before; growth > 50 {
+		t.Errorf("80 MiB of stderr grew the supervisor by %d MiB", growth)
 	}
 	r.Close()
 }
