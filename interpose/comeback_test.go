@@ -235,3 +235,43 @@ func TestNoReloadComesBetweenAnotherAndItsStart(t *testing.T) {
 		t.Error("it was reloaded while it started")
 	}
 }
+
+// uncounting is a policy that reads no counts.
+type uncounting struct{ rules }
+
+func (uncounting) Counts() bool { return false }
+
+func TestAPolicyThatArrivesDuringAJudgementGetsItsCounts(t *testing.T) {
+	t.Parallel()
+	obeys := make(chan func(Ruling), 1)
+	limit := rules(func(in PolicyInput) (Decision, error) { return Decision{Unallowed: in.Calls.Server.Minute > 0}, nil })
+	r := start(t, setup{options: func(o *Options) {
+		o.Watch = func(_ context.Context, obey func(Ruling)) { obeys <- obey }
+		o.Policy = uncounting{func(in PolicyInput) (Decision, error) {
+			if in.Method == "tools/call" {
+				(<-obeys)(Ruling{Policy: limit})
+			}
+			return Decision{}, nil
+		}}
+	}}).modern("{}")
+	r.refused(r.own("tools/call", theCall), "policy_denied")
+}
+
+type noSnapshot struct{}
+
+func (noSnapshot) Get(string) []byte  { return nil }
+func (noSnapshot) Put(string, []byte) {}
+
+func TestARestartBringsBackASleepingServerThatHasASubscriber(t *testing.T) {
+	orders := make(chan chan<- error)
+	r, u := startRestarting(t, func(o *Options) { o.Restarts, o.Snapshot = orders, noSnapshot{} })
+	r.legacy("2025-06-18", "{}").through("{}", "resources/subscribe", `"uri":"a:b"`)
+	u.broken.Store(true)
+	r.crash()
+	r.ask("tools/call", theCall)
+	r.refused(r.nextAnswer(), "start_failed")
+	u.broken.Store(false)
+	if r.obeyed(order(orders)); len(u.started) == 0 {
+		t.Error("it sleeps on")
+	}
+}
