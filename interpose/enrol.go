@@ -2,8 +2,10 @@ package interpose
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stockade/interpose/internal/catalog"
@@ -18,6 +20,9 @@ const (
 	// Some legacy servers never answer server/discover. Once their other
 	// copies are done, that one gets only this much longer.
 	discoverPatience = time.Second
+	// maxCopied bounds the lists of all copies together. They are read up to seven
+	// times, and kept until the commit.
+	maxCopied = 32 << 20
 )
 
 func ensureEnrolled(c *msgContext, r *request) error {
@@ -119,8 +124,9 @@ func viewCopies(ctx context.Context, s *session, o *Options, hostMeta raw.Object
 			}
 		})
 	}
+	var copied atomic.Int64
 	see := func(call client.Caller, opening raw.Object) error {
-		view, err := catalog.New(o.Settings.Prefix).View(ctx, call, opening)
+		view, err := catalog.New(o.Settings.Prefix).View(ctx, metered(call, &copied), opening)
 		if err == nil {
 			s.act(func(*msgContext) { views = append(views, view) })
 		}
@@ -156,6 +162,17 @@ func viewCopies(ctx context.Context, s *session, o *Options, hostMeta raw.Object
 	}
 	others.Wait()
 	return views
+}
+
+// metered adds the size of each result to a total, and fails once that is past maxCopied.
+func metered(call client.Caller, total *atomic.Int64) client.Caller {
+	return func(ctx context.Context, method string, params raw.Object) (raw.Object, error) {
+		res, err := call(ctx, method, params)
+		if total.Add(int64(res.Size())) > maxCopied {
+			return nil, errors.New("the copies have listed more than 32 MiB in all")
+		}
+		return res, err
+	}
 }
 
 func viewModern(first, rest context.Context, c *client.Client, metas []raw.Object, see func(client.Caller, raw.Object) error) error {

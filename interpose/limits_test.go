@@ -104,3 +104,16 @@ func TestTooManyValuesRefuseACallAndPassUncheckedInAResult(t *testing.T) {
 	r.want(answer, many, "result", "structuredContent")
 	r.wantLogged("output_unchecked")
 }
+
+func TestTheCopiesOfAFirstUseShareOneAllowance(t *testing.T) {
+	t.Parallel()
+	padded := listing(echo + `,"` + strings.Repeat("x", maxCopied/3) + `"`)
+	r := start(t, setup{server: func(copied bool) (*end, duplex) {
+		if copied {
+			return padded.start(t)
+		}
+		return listing(echo).start(t)
+	}}).legacy("2025-11-25", "{}")
+	r.shows("echo")
+	r.wantLogged("enrolment_partial")
+}
