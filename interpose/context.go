@@ -23,6 +23,9 @@ type msgContext struct {
 	size     int
 	parked   bool // another goroutine has become the reader
 	suspect  bool // the message holds data that looks like an attack
+
+	computing  bool
+	unlockedAt time.Time
 }
 
 // wait lets later messages go on meanwhile. Whatever it runs must have a deadline.
@@ -36,19 +39,20 @@ func (c *msgContext) wait(run func()) {
 // compute is for work whose cost a server chooses. It is unlocked at first, and
 // becomes wait if it takes long.
 func (c *msgContext) compute(work func()) {
-	if !c.parked {
-		c.reader.computing, c.reader.since = c, time.Now()
-	}
-	if c.unlocked(work); c.reader.computing == c {
-		c.reader.computing = nil
-	}
+	c.computing = true
+	c.unlocked(work)
+	c.computing = false
 }
 
 // unlocked lets the other side go on while work runs, and keeps this one's order.
+// For a message that has waited before, it is the same as compute.
 func (c *msgContext) unlocked(work func()) {
+	c.unlockedAt = time.Now()
 	c.mu.Unlock()
-	defer c.mu.Lock()
 	work()
+	if c.mu.Lock(); c.reader != nil {
+		c.reader.takeTurn(c)
+	}
 }
 
 func waitFor[T any](c *msgContext, get func() (T, error)) (v T, err error) {

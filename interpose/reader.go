@@ -19,7 +19,7 @@ const (
 )
 
 // A reader takes one side's messages and handles each under the lock. One
-// goroutine at a time reads, so messages keep their order unless one has to wait.
+// message at a time has the turn, so they keep their order unless one has to wait.
 type reader struct {
 	s          *session
 	conn       *connection // nil for the host's
@@ -34,12 +34,13 @@ type reader struct {
 
 	// Guarded by the session's lock.
 	parked, parkedBytes int
-	computing           *msgContext
-	since               time.Time
+	turn                *msgContext
+	turnEnded           sync.Cond
 }
 
 func startReader(s *session, conn *connection, in io.Reader, from wire.Side, handle func(*msgContext, wire.Frame)) *reader {
 	r := &reader{s: s, conn: conn, from: from, in: wire.NewReader(in, from), handle: handle, eof: make(chan struct{})}
+	r.turnEnded.L = &s.mu
 	go r.run()
 	return r
 }
@@ -50,9 +51,11 @@ func (r *reader) run() {
 		r.rest[0], r.rest = wire.Frame{}, r.rest[1:]
 		c := &msgContext{session: r.s, conn: r.conn, reader: r, from: r.from, batch: r.batch, size: len(frame.Line)}
 		c.mu.Lock()
+		r.takeTurn(c)
 		c.Options = r.s.Options
 		r.handle(c, frame)
 		c.batch.release(c)
+		r.endTurn(c)
 		if c.parked {
 			r.parked, r.parkedBytes = r.parked-1, r.parkedBytes-c.size
 			c.mu.Unlock()
@@ -64,8 +67,24 @@ func (r *reader) run() {
 	close(r.eof)
 }
 
+// takeTurn keeps messages that waited for the same thing from overtaking each other afterwards.
+func (r *reader) takeTurn(c *msgContext) {
+	for r.turn != nil && r.turn != c {
+		r.turnEnded.Wait()
+	}
+	r.turn = c
+}
+
+func (r *reader) endTurn(c *msgContext) {
+	if r.turn == c {
+		r.turn = nil
+		r.turnEnded.Signal()
+	}
+}
+
 // park leaves a message to its goroutine, and reads on in a new one.
 func (r *reader) park(c *msgContext) {
+	r.endTurn(c)
 	if !c.parked && r.parked < maxParked && r.parkedBytes+c.size <= maxParkedBytes {
 		c.parked, r.parked, r.parkedBytes = true, r.parked+1, r.parkedBytes+c.size
 		r.parkedDone.Add(1)
@@ -75,8 +94,11 @@ func (r *reader) park(c *msgContext) {
 
 // passSlowWork parks a message that has been in compute for long.
 func (r *reader) passSlowWork() {
-	if r != nil && r.computing != nil && time.Since(r.since) > tick/2 {
-		r.park(r.computing)
+	if r == nil || r.turn == nil {
+		return
+	}
+	if c := r.turn; (c.computing || c.parked) && time.Since(c.unlockedAt) > tick/2 {
+		r.park(c)
 	}
 }
 

@@ -69,7 +69,6 @@ func startOver(c *msgContext, old *request, original *wire.Message) {
 		case <-c.ctx.Done():
 		}
 		c.act(func(c *msgContext) {
-			c.reader, c.parked = new(reader), true // no later message waits behind it
 			if !r.done {
 				pass(c, r)
 			}
