@@ -12,6 +12,9 @@ import (
 // settling is about when a quick server has answered its host's first requests.
 const settling = 50 * time.Millisecond
 
+// regrowing is long enough for every poll to have had a turn.
+const regrowing = 500 * time.Millisecond
+
 // shrinkWhenIdle gives memory back whenever a burst of work is over. A
 // supervisor idles for most of its life, beside many others, and Go by itself
 // would keep the garbage of its start, or of one large message, for minutes.
@@ -32,6 +35,8 @@ func shrinkWhenIdle(ctx context.Context) {
 				debug.FreeOSMemory() // pools let go only at the second collection
 			}
 			sandbox.Shed()
+			// The collection has shrunk the stacks of all that polls, and growing them again reads much of the binary.
+			time.AfterFunc(regrowing, sandbox.Shed)
 			metrics.Read(allocated)
 			atLastShrink = allocated[0].Value.Uint64()
 		}

@@ -1,10 +1,10 @@
-// Package lateinit moves the schema validator's initialisation to its first use.
+// Package lateinit moves the initialisation of two large libraries to their first use.
 //
-// That library compiles the meta-schemas of five drafts as it is initialised,
-// which takes longer than all our other packages together. Every stage of a
-// sandbox would pay for it, and no stage has a use for it. Go has no word for
-// this, so we mark the linker's record of the work as done, and later hand it to
-// the runtime as package plugin does.
+// The schema validator compiles the meta-schemas of five drafts as it is initialised,
+// and OPA builds the tables of Rego. Together they take longer than all our other
+// packages do. No stage of a sandbox has a use for either, nor has a server that
+// sleeps. Go has no word for this, so we mark the linker's record of the work as
+// done, and later hand it to the runtime as package plugin does.
 package lateinit
 
 import (
@@ -17,31 +17,34 @@ type task struct{ state, functions uint32 }
 
 const waiting, done = 0, 2
 
-//go:linkname validator github.com/santhosh-tekuri/jsonschema/v6..inittask
-var validator task
-
 //go:linkname doInit runtime.doInit
 func doInit([]*task)
 
-var (
-	putOff bool
-	once   sync.Once
-)
+// A Library is some packages, each after those that it imports.
+type Library struct {
+	packages []*task
+	putOff   []*task
+	once     sync.Once
+}
 
-// PutOff does nothing once the validator is initialised. It is for our own
-// binary alone: another program may use the validator without calling [Finish].
+// PutOff passes over what is initialised already. It is for our own binary
+// alone: another program may use these libraries without calling [Library.Finish].
 func PutOff() {
-	if putOff = validator.state == waiting && validator.functions > 0; putOff {
-		validator.state = done
+	for _, l := range []*Library{&Validator, &Rego} {
+		for _, t := range l.packages {
+			if t.state == waiting && t.functions > 0 {
+				t.state, l.putOff = done, append(l.putOff, t)
+			}
+		}
 	}
 }
 
-// Finish must precede any use of the validator.
-func Finish() {
-	once.Do(func() {
-		if putOff {
-			validator.state = waiting
-			doInit([]*task{&validator})
+// Finish must precede any use of the library.
+func (l *Library) Finish() {
+	l.once.Do(func() {
+		for _, t := range l.putOff {
+			t.state = waiting
 		}
+		doInit(l.putOff)
 	})
 }

@@ -49,7 +49,7 @@ func (s *Schema) read(source raw.Value) (*Schema, error) {
 	if len(source) > maxSize || count(source, "{tf", maxSubschemas) > maxSubschemas {
 		return nil, ErrCostly
 	}
-	lateinit.Finish()
+	lateinit.Validator.Finish()
 	s.size = sizeOfByte * len(source)
 	engine := s.patterns()
 	err := s.work(source, func() (err error) {

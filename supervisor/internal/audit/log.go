@@ -93,7 +93,7 @@ func (l *Log) append(records []Record, sync bool) error {
 		if last.Seq > h.Last.Seq {
 			h.Last = last
 		}
-		var lines []byte
+		lines := make([]byte, 0, len(records)*usualLine)
 		add := func(r *Record) {
 			lines = r.seal(lines, h.Last)
 			h.Last = link{r.Seq, r.Hash}

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ const (
 	// even if every byte needs an escape.
 	maxText = 2 << 10
 	maxLine = 128 << 10
+
+	usualLine = 512 // enough for a call's
 )
 
 // A Record is one line of the log. Its texts can hold what a server wrote.
@@ -132,7 +135,7 @@ func (r *Record) seal(buf []byte, last link) []byte {
 	body, _ := json.Marshal(r) // texts, numbers and the present time always encode
 	body = body[:len(body)-1]
 	r.Hash = hashOf(body)
-	return append(append(buf, body...), hashMember+r.Hash+"\"}\n"...)
+	return fmt.Appendf(append(buf, body...), "%s%s\"}\n", hashMember, r.Hash)
 }
 
 func hashOf(body []byte) string {

@@ -19,6 +19,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
 
+	"stockade/internal/lateinit"
 	"stockade/interpose"
 )
 
@@ -58,6 +59,7 @@ func Compile(sources ...Source) (*Policy, error) {
 }
 
 func (p *Policy) add(source Source) (err error) {
+	lateinit.Rego.Finish()
 	var a author
 	allowed := capabilities()
 	options := []func(*rego.Rego){rego.Query(query), rego.Capabilities(allowed), rego.StrictBuiltinErrors(true)}

@@ -1,5 +1,5 @@
-// Package boot shortens a start. It puts off the schema validator's
-// initialisation, and under `stockade run` gives the sandbox's launcher its head start.
+// Package boot shortens a start. It puts off the initialisation of the schema validator
+// and of OPA, and under `stockade run` gives the sandbox's launcher its head start.
 //
 // Go initialises a package soon after its imports, which is why this one imports
 // next to nothing. A test holds that.

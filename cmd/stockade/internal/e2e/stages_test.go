@@ -49,8 +49,8 @@ func TestWhatShortensAStartPrecedesMostInitialisation(t *testing.T) {
 	if before, _, found := strings.Cut(string(trace), "init os @"); err != nil || !found || !strings.Contains(before, "/boot @") {
 		t.Errorf("want boot initialised before os: %v\n%s", err, trace)
 	}
-	if strings.Contains(string(trace), "santhosh-tekuri") {
-		t.Errorf("want the schema validator left for its first use:\n%s", trace)
+	if strings.Contains(string(trace), "santhosh-tekuri") || strings.Contains(string(trace), "opa/v1/ast @") {
+		t.Errorf("want the schema validator and OPA left for their first use:\n%s", trace)
 	}
 }
 

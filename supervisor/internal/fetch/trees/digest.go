@@ -2,6 +2,7 @@ package trees
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -65,27 +67,25 @@ func (t *Tree) digests() (Digests, error) {
 func digest(dir string) (Digests, error) {
 	_, err := os.Lstat(filepath.Join(dir, "pyvenv.cfg"))
 	venv := err == nil
+	all, err := fingerprints(dir)
+	if err != nil {
+		return Digests{}, err
+	}
 	portable, whole := sha256.New(), sha256.New()
-	err = filepath.WalkDir(dir, func(file string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
-			return err
-		}
-		name := file[len(dir)+1:]
-		kind, sum, err := fingerprint(file, d, false)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(whole, "%s %x %s\x00", kind, sum, name)
-		if venv && generated(name, kind) {
-			return nil
+	for _, f := range all {
+		name := f.path[len(dir)+1:]
+		fmt.Fprintf(whole, "%s %x %s\x00", f.kind, f.sum, name)
+		if venv && generated(name, f.kind) {
+			continue
 		}
 		if venv && path.Dir(name) == "bin" {
-			kind, sum, err = fingerprint(file, d, true)
+			if f.kind, f.sum, err = fingerprint(f.path, true); err != nil {
+				return Digests{}, err
+			}
 		}
-		fmt.Fprintf(portable, "%s %x %s\x00", kind, sum, name)
-		return err
-	})
-	return Digests{fmt.Sprintf("sha256:%x", portable.Sum(nil)), fmt.Sprintf("sha256:%x", whole.Sum(nil))}, err
+		fmt.Fprintf(portable, "%s %x %s\x00", f.kind, f.sum, name)
+	}
+	return Digests{fmt.Sprintf("sha256:%x", portable.Sum(nil)), fmt.Sprintf("sha256:%x", whole.Sum(nil))}, nil
 }
 
 // DigestOf is the digest of files and trees that were not fetched, each named
@@ -93,20 +93,46 @@ func digest(dir string) (Digests, error) {
 func DigestOf(base string, paths []string) (string, error) {
 	whole := sha256.New()
 	for _, top := range paths {
-		err := filepath.WalkDir(top, func(file string, d fs.DirEntry, err error) error {
-			if err != nil || d.IsDir() {
-				return err
-			}
-			name, _ := filepath.Rel(base, file) // both are absolute
-			kind, sum, err := fingerprint(file, d, false)
-			fmt.Fprintf(whole, "%s %x %s\x00", kind, sum, name)
-			return err
-		})
+		all, err := fingerprints(top)
 		if err != nil {
 			return "", err
 		}
+		for _, f := range all {
+			name, _ := filepath.Rel(base, f.path) // both are absolute
+			fmt.Fprintf(whole, "%s %x %s\x00", f.kind, f.sum, name)
+		}
 	}
 	return fmt.Sprintf("sha256:%x", whole.Sum(nil)), nil
+}
+
+type hashedFile struct {
+	path, kind string
+	sum        []byte
+}
+
+// fingerprints returns all but the folders at or below top, in the order of a walk.
+// It reads on several cores, as a start can be waiting.
+func fingerprints(top string) (all []hashedFile, err error) {
+	err = filepath.WalkDir(top, func(file string, d fs.DirEntry, err error) error {
+		if err == nil && !d.IsDir() {
+			all = append(all, hashedFile{path: file})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var readers sync.WaitGroup
+	errs := make([]error, min(runtime.GOMAXPROCS(0), 8))
+	for n := range errs {
+		readers.Go(func() {
+			for i := n; i < len(all) && errs[n] == nil; i += len(errs) {
+				all[i].kind, all[i].sum, errs[n] = fingerprint(all[i].path, false)
+			}
+		})
+	}
+	readers.Wait()
+	return all, cmp.Or(errs...)
 }
 
 // generated reports whether a file of a virtual environment holds this machine's
@@ -127,9 +153,9 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // fingerprint hashes a file's content or a link's target. With relocate, the
 // tree's own path is left out of a script's first lines.
-func fingerprint(file string, d fs.DirEntry, relocate bool) (kind string, sum []byte, err error) {
+func fingerprint(file string, relocate bool) (kind string, sum []byte, err error) {
 	hash := sha256.New()
-	info, err := d.Info()
+	info, err := os.Lstat(file)
 	switch {
 	case err != nil:
 		return "", nil, err
