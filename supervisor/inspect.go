@@ -57,7 +57,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	}
 	l.journal.reported = true
 	l.started(srv)
-	l.remember(srv.report(), "", launches.Life{})()
+	l.remember(srv.report(), "", launches.Life{}, nil)
 	result := Inspection{
 		Name: l.name, Program: l.target.Program.Identity, Package: l.target.Package, Stranger: l.programChanged, Sandbox: *srv.report(),
 		Arguments: append([]string{}, l.plan.Named...), Settings: shown(l.spec.Settings), Secrets: l.secrets(), ProposedProfile: l.proposedProfile(),
@@ -67,7 +67,7 @@ func (s *Store) Inspect(ctx context.Context, opts Options, call *interpose.Call)
 	exit := srv.end()
 	wait()
 	if problem := l.stopped(exit); problem != "" {
-		l.remember(srv.report(), problem, launches.Life{})()
+		l.remember(srv.report(), problem, launches.Life{}, nil)
 	}
 	if local, isLocal := srv.(*process); opts.Trace && isLocal {
 		result.Trace = l.trace(local, saysItWrites(call, result.Offers))

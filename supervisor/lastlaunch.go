@@ -52,11 +52,11 @@ func withoutValue(setting, text string) string {
 	return text
 }
 
-// remember stores the launch for status and for inspect by name. With a
-// state in life, it shows as live until end is called.
-func (l *launch) remember(report *sandbox.Report, problem string, life launches.Life) (end func()) {
+// remember stores the launch for status and for inspect by name. Given a
+// listing, it shows as live until that ends.
+func (l *launch) remember(report *sandbox.Report, problem string, life launches.Life, listing *launches.Listing) {
 	if l.name == "" || l.Rehearsal {
-		return func() {}
+		return
 	}
 	record := launches.Launch{
 		Name: l.name, Time: l.began, Started: l.lastStart, PID: os.Getpid(), Hosted: l.hosted,
@@ -76,11 +76,9 @@ func (l *launch) remember(report *sandbox.Report, problem string, life launches.
 			record.Passed = append(record.Passed, name)
 		}
 	}
-	end, err := l.store.launches.Record(record)
-	if err != nil {
+	if err := l.store.launches.Record(record, listing); err != nil {
 		l.store.stderr.Say("`stockade status` will not show this start: " + err.Error())
 	}
-	return end
 }
 
 func masked(set map[string][]string) map[string][]string {

@@ -216,7 +216,7 @@ func (l *launch) failed(err error) interpose.Refusal {
 		refusal.Reason = "ledger_unavailable"
 	}
 	l.journal.add(audit.Record{Event: audit.Failed, Reason: refusal.Reason, Message: err.Error()})
-	l.remember(nil, "it did not start: "+err.Error(), launches.Life{})()
+	l.remember(nil, "it did not start: "+err.Error(), launches.Life{}, nil)
 
 	cause := l.journal.scrub(err.Error())
 	if failure, ok := errors.AsType[*fetch.Error](err); ok {

@@ -65,11 +65,10 @@ func (s *Store) Login(ctx context.Context, opts Options, person Interaction) (st
 		return "", Login{}, err
 	}
 	if last, started := s.launches.Last(l.name); !started {
-		l.remember(remoteServer{}.report(), "", launches.Life{})() // so that status and logout know the name
+		l.remember(remoteServer{}.report(), "", launches.Life{}, nil) // so that status and logout know the name
 	} else if last.NeedsLogin {
 		last.Problem, last.NeedsLogin = "", false
-		end, _ := s.launches.Record(last) // or status asks for the login until the next start
-		end()
+		_ = s.launches.Record(last, nil) // or status asks for the login until the next start
 	}
 	record := audit.Record{Event: audit.Login, Subject: login.Issuer, Message: "scopes: " + cmp.Or(strings.Join(login.Scopes, " "), "none")}
 	return l.name, login, s.loginChanged(l.name, record)

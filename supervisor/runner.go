@@ -56,7 +56,7 @@ type runner struct {
 	problem   string
 	health    remote.Failure // zero while a remote server can be used
 	life      launches.Life
-	unlist    func()
+	listing   launches.Listing
 }
 
 func comesBack(s profiles.Settings) bool { return s.Restart || sleeps(s) }
@@ -81,7 +81,7 @@ func (r *runner) open(ctx context.Context) *interpose.StartError {
 		}
 		return why
 	}
-	r.launch, r.opened, r.unlist = l, time.Now(), func() {}
+	r.launch, r.opened = l, time.Now()
 	r.current.Store(new(r.ready))
 	return nil
 }
@@ -139,7 +139,7 @@ func (r *runner) serve(ctx context.Context, host io.ReadWriter, hungUp <-chan st
 	r.awaitEnd()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.unlist()
+	r.listing.End()
 	r.closeLaunches(0)
 	if r.signalled && !interrupted {
 		return 0 // it had to be stopped after the host had left
@@ -330,16 +330,14 @@ func (r *runner) showHealth(why *remote.Failure) {
 	})
 }
 
-// show needs the lock. The new record is there before the old one goes.
+// show needs the lock.
 func (r *runner) show(state, problem string) {
-	old := r.unlist
 	r.life.State, r.problem = state, problem
 	life := r.life
 	if problem == "" && r.health.Predicate != "" {
 		problem, life.NeedsLogin = "it "+r.health.Predicate, r.health.Reason == interpose.ReasonLogin
 	}
-	r.unlist = r.launch.remember(r.report, problem, life)
-	old()
+	r.launch.remember(r.report, problem, life, &r.listing)
 }
 
 // lastReport stands in for the sandbox of a server that has yet to start.

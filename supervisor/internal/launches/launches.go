@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"stockade/profiles"
 	"stockade/sandbox"
 	"stockade/supervisor/internal/fetch"
-	"stockade/supervisor/internal/filelock"
 	"stockade/supervisor/internal/floor"
 )
 
@@ -93,36 +91,30 @@ func (d Dir) last(name string) string { return filepath.Join(string(d), name+".j
 
 func (d Dir) order(name string) string { return filepath.Join(string(d), name+".restart") }
 
-// Record stores a launch, and shows it as running until end is called or the
-// process dies. A look does not replace what a host started.
-func (d Dir) Record(l Launch) (end func(), err error) {
-	end = func() {}
+// Record stores a launch and, given a listing, shows it there as running.
+// A look does not replace what a host started.
+func (d Dir) Record(l Launch, listing *Listing) error {
 	last, _ := d.Last(l.Name)
 	if !l.Hosted && last.Hosted {
-		return end, nil
+		return nil
 	}
 	l.inherit(last)
 	if err := os.MkdirAll(d.running(), 0o700); err != nil {
-		return end, err
+		return err
 	}
 	d.Running("") // for its sweep
-	f, err := os.CreateTemp(d.running(), ".*")
+	draft, err := os.CreateTemp(d.running(), ".*")
 	if err != nil {
-		return end, err
-	}
-	live := filepath.Join(d.running(), l.Name+filepath.Base(f.Name()))
-	end = func() {
-		_ = os.Remove(live) // or the next start sweeps it
-		filelock.Release(f)
+		return err
 	}
 	l.Version = version
-	if err := errors.Join(filelock.Keep(f), json.NewEncoder(f).Encode(l)); err != nil {
-		return end, err
+	if err := errors.Join(json.NewEncoder(draft).Encode(l), draft.Close()); err != nil {
+		return err
 	}
-	if l.Hosted && (l.Problem == "" || l.State != "") {
-		err = os.Link(f.Name(), live)
+	if listing != nil && l.Hosted && (l.Problem == "" || l.State != "") {
+		err = listing.replace(l.Name, draft.Name())
 	}
-	return end, errors.Join(err, os.Rename(f.Name(), d.last(l.Name)))
+	return errors.Join(err, os.Rename(draft.Name(), d.last(l.Name)))
 }
 
 // inherit keeps the evidence of what last ran, and when, through a refusal or another supervisor's update.
@@ -145,33 +137,6 @@ func (d Dir) Last(name string) (l Launch, found bool) {
 		return Launch{}, false
 	}
 	return l, true
-}
-
-// Running returns a server's live launches, and sweeps away all dead ones.
-func (d Dir) Running(name string) (live []Launch) {
-	entries, _ := os.ReadDir(d.running()) // absent until the first start
-	for _, e := range entries {
-		path := filepath.Join(d.running(), e.Name())
-		of, _, _ := strings.Cut(e.Name(), ".")
-		if of == "" { // a draft, which its writer may be about to lock
-			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
-				_ = os.Remove(path)
-			}
-			continue
-		}
-		f, err := os.Open(path)
-		if err != nil {
-			continue // it has just ended
-		}
-		var l Launch
-		if !filelock.Kept(f) {
-			_ = os.Remove(path)
-		} else if of == name && json.NewDecoder(f).Decode(&l) == nil {
-			live = append(live, l)
-		}
-		filelock.Release(f)
-	}
-	return live
 }
 
 // Order returns the id of the latest order to restart a server, or "".
@@ -203,16 +168,4 @@ func (d Dir) Forget(name string) error {
 		return err
 	}
 	return nil
-}
-
-// RunningNames lists the servers that have a live launch, forgotten or not.
-func (d Dir) RunningNames() (names []string) {
-	d.Running("")                         // for its sweep
-	entries, _ := os.ReadDir(d.running()) // absent until the first start
-	for _, e := range entries {
-		if name, _, _ := strings.Cut(e.Name(), "."); name != "" {
-			names = append(names, name)
-		}
-	}
-	return slices.Compact(names)
 }

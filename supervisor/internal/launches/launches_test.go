@@ -4,17 +4,18 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 )
 
 func TestOnlyLiveLaunchesAreRunning(t *testing.T) {
 	d := Dir(t.TempDir())
 	record := func(l Launch) func() {
-		end, err := d.Record(l)
-		if err != nil {
+		var listing Listing
+		if err := d.Record(l, &listing); err != nil {
 			t.Fatal(err)
 		}
-		return end
+		return listing.End
 	}
 	first := record(Launch{Name: "a", PID: 1, Hosted: true})
 	defer record(Launch{Name: "a", PID: 2, Hosted: true})()
@@ -48,5 +49,35 @@ func TestVersion1StaysReadable(t *testing.T) {
 	l, _ := d.Last("full")
 	if again, err := json.Marshal(l); err != nil || string(again)+"\n" != string(stored) {
 		t.Errorf("it came back as %s (%v)", again, err)
+	}
+}
+
+func TestASupervisorThatUpdatesItsRecordIsAlwaysListedOnce(t *testing.T) {
+	d := Dir(t.TempDir())
+	var listing Listing
+	defer listing.End()
+	update := func(restarts int) {
+		if err := d.Record(Launch{Name: "a", Hosted: true, Life: Life{State: Running, Restarts: restarts}}, &listing); err != nil {
+			t.Error(err)
+		}
+	}
+	update(0)
+	const updates = 1000
+	var done atomic.Bool
+	go func() {
+		defer done.Store(true)
+		for n := range updates {
+			update(n + 1)
+		}
+	}()
+	counts := map[int]int{}
+	for !done.Load() {
+		counts[len(d.Running("a"))]++
+	}
+	if delete(counts, 1); len(counts) > 0 {
+		t.Errorf("how often it was listed another number of times: %v", counts)
+	}
+	if live := d.Running("a"); len(live) != 1 || live[0].Restarts != updates {
+		t.Errorf("at the end: %+v", live)
 	}
 }
