@@ -53,7 +53,9 @@ func TestNetworkGrantsUnderGVisor(t *testing.T) {
 		return address.Port()
 	}
 	granted, other := serve(), serve()
-	const get = `for port; do (exec 3<>/dev/tcp/localhost/$port && printf 'GET / HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3 && grep -q hello <&3); echo "$port: $?" >&2; done`
+	// Debian 12's runsc can fail a blocking read with EAGAIN, for which grep exits with 2.
+	const get = `hello() { for _ in {1..100}; do grep -q hello <&3; status=$?; [ $status = 2 ] || break; sleep 0.1; done; return $status; }
+for port; do (exec 3<>/dev/tcp/localhost/$port && printf 'GET / HTTP/1.0\r\nHost: localhost\r\n\r\n' >&3 && hello); echo "$port: $?" >&2; done`
 	user := harness.NewUser(t)
 	said := stderrOf(t, user, "--name", "web", "--backend", "gvisor", "--net", "localhost:"+granted, "--", "bash", "-c", get, "bash", granted, other)
 	wantContains(t, said, granted+": 0", other+": 1")
