@@ -52,7 +52,7 @@ func (plan *Plan) withholdSecrets() (*intercept.Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the sandbox's certificate authority: %w", err)
 	}
-	plan.trusted = trustedBy(plan)
+	plan.trusted = trustedBy(plan, config.Roots)
 	plan.Env = withTrust(plan.Env)
 	return proxy, nil
 }

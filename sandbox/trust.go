@@ -46,12 +46,12 @@ func withTrust(env []string) []string {
 type trusted struct{ system, named []byte }
 
 // trustedBy looks where the program would: in its image, if it has one. One with
-// no authorities of its own gets the machine's.
-func trustedBy(plan *Plan) (t trusted) {
-	t.named = namedCertificates(plan.Env, readOnMachine)
+// no authorities of its own gets the machine's. Those that its variables name on the machine count too.
+func trustedBy(plan *Plan, namedOnMachine []byte) trusted {
+	t := trusted{named: namedOnMachine}
 	if image := plan.Image; image != nil {
 		inside := func(path string) []byte { return certificatesIn(image.read(path, maxBundle)) }
-		t.system, t.named = systemBundle(inside), append(t.named, namedCertificates(image.under(plan.Env), inside)...)
+		t.system, t.named = systemBundle(inside), slices.Concat(t.named, namedCertificates(image.under(plan.Env), inside))
 	}
 	if len(t.system) == 0 {
 		t.system = systemBundle(readOnMachine)

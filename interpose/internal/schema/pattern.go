@@ -25,10 +25,12 @@ func (s *Schema) patterns() jsonschema.RegexpEngine {
 		if err != nil {
 			return foreign("it is not RE2")
 		}
-		if programSize(tree) > left {
+		instructions := programSize(tree)
+		if instructions > left {
 			return foreign("it is too large")
 		}
-		left, s.size = left-programSize(tree), s.size+sizeOfInstruction*programSize(tree)
+		left -= instructions
+		s.size += sizeOfInstruction * instructions
 		return timed{regexp.MustCompile(pattern), &s.budget}
 	}
 	return func(pattern string) (jsonschema.Regexp, error) {
