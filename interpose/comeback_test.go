@@ -22,14 +22,14 @@ func order(orders chan chan<- error) chan error {
 	return done
 }
 
-func (r *rig) obeyed(done chan error) {
+func (r *rig) obeyed(done chan error, within time.Duration) {
 	r.Helper()
 	select {
 	case err := <-done:
 		if err != nil {
 			r.Fatal(err)
 		}
-	case <-time.After(patience):
+	case <-time.After(within):
 		r.Fatal("the restart is still waiting")
 	}
 }
@@ -43,7 +43,7 @@ func TestARestartEndsAServerThatHangsInItsHandshake(t *testing.T) {
 	(<-u.started).next()
 	r.host.notify("notifications/cancelled", `"requestId":2`)
 	r.fake.set(func() { r.fake.mute = "none" })
-	r.obeyed(order(orders))
+	r.obeyed(order(orders), patience)
 	r.server = <-u.started
 	r.through(said, "tools/call", theCall)
 }
@@ -231,7 +231,7 @@ func TestNoReloadComesBetweenAnotherAndItsStart(t *testing.T) {
 	time.Sleep(tick / 4) // for what must not happen
 	early := reloads.Load() - 1
 	close(proceed)
-	if r.obeyed(done); early > 0 {
+	if r.obeyed(done, patience); early > 0 {
 		t.Error("it was reloaded while it started")
 	}
 }
@@ -271,7 +271,7 @@ func TestARestartBringsBackASleepingServerThatHasASubscriber(t *testing.T) {
 	r.ask("tools/call", theCall)
 	r.refused(r.nextAnswer(), "start_failed")
 	u.broken.Store(false)
-	if r.obeyed(order(orders)); len(u.started) == 0 {
+	if r.obeyed(order(orders), patience); len(u.started) == 0 {
 		t.Error("it sleeps on")
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 )
 
 // startReloading has each start go by the options that the nth reload makes.
@@ -90,7 +89,7 @@ func (l *lingering) Start(ctx context.Context) (Server, error) {
 
 func TestAServersLastWordsHoldUpNoRestart(t *testing.T) {
 	t.Parallel()
-	f, orders, done := listing(echo), make(chan chan<- error), make(chan error, 1)
+	f, orders := listing(echo), make(chan chan<- error)
 	near, far := f.start(t)
 	words := strings.Repeat(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":0}}`+"\n", maxParked+100)
 	u := &lingering{restarting: &restarting{t: t, fake: f, started: make(chan *end, 1)},
@@ -102,13 +101,5 @@ func TestAServersLastWordsHoldUpNoRestart(t *testing.T) {
 	r.host, host = newEnd(t, nil)
 	go RunUpstream(t.Context(), host, u, options) //nolint:errcheck // it ends with the test
 	r.legacy("2025-06-18", "{}")
-	orders <- done
-	select {
-	case err := <-done:
-		if err != nil {
-			t.Error(err)
-		}
-	case <-time.After(maxHeld):
-		t.Error("the restart waits for the server's notifications, which wait for the restart")
-	}
+	r.obeyed(order(orders), maxHeld) // or it waits for the server's notifications, which wait for it
 }

@@ -65,8 +65,7 @@ func (t *Tree) digests() (Digests, error) {
 }
 
 func digest(dir string) (Digests, error) {
-	_, err := os.Lstat(filepath.Join(dir, "pyvenv.cfg"))
-	venv := err == nil
+	venv := files.Exists(filepath.Join(dir, "pyvenv.cfg"))
 	all, err := fingerprints(dir)
 	if err != nil {
 		return Digests{}, err
