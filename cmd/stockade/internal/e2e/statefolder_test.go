@@ -19,10 +19,13 @@ func TestACopyOfTheStateFolderWorksAndASwapIsNoticed(t *testing.T) {
 	r := newRig(t, puppet.Script{}).open(legacy, noCapabilities)
 	r.wantLogged(`"event":"enrolled"`)
 	state, backup, old := filepath.Join(r.user.Home, myState), filepath.Join(r.user.Home, "backup"), filepath.Join(r.user.Home, "old")
-	copying := r.user.Command("flock", "-s", state+"/ledger.lock", "flock", "-s", state+"/audit/head", "cp", "-a", state, backup)
-	if result := r.user.Finish(copying); result != (harness.Result{}) {
-		t.Fatalf("cp -a: %+v", result)
-	}
+	// As the manual says, try again if a file goes under cp: enrolment's sandboxes may still be ending.
+	harness.Eventually(t, "a copy without errors", func() bool {
+		must(t, os.RemoveAll(backup))
+		result := r.user.Finish(r.user.Command("flock", "-s", state+"/ledger.lock", "flock", "-s", state+"/audit/head", "cp", "-a", state, backup))
+		t.Logf("cp -a: %+v", result)
+		return result == harness.Result{}
+	})
 	r.settle()
 
 	must(t, os.Rename(state, old))
