@@ -33,21 +33,31 @@ func (r *rig) asleep(revision string, settings ...string) *rig {
 	settings = append([]string{"--start", "lazy"}, settings...)
 	r.open(revision, noCapabilities, settings...).Close()
 	next := r.open(revision, noCapabilities, settings...)
-	next.wantRunning(0)
+	next.wantNoneRunning()
 	return next
 }
 
-func (r *rig) wantRunning(copies int) {
+func (r *rig) wantNoneRunning() {
 	r.t.Helper()
-	if got := r.server.Processes(); len(got) != copies {
-		r.t.Fatalf("%d copies of the server run, want %d", len(got), copies)
+	if got := r.server.Processes(); len(got) != 0 {
+		r.t.Fatalf("the server runs, as %v", got)
 	}
+}
+
+// awaitRunning returns the server's processes once there are so many.
+// The copies that a first use starts are still ending when its list arrives.
+func (r *rig) awaitRunning(copies int) (pids []int) {
+	r.t.Helper()
+	harness.Eventually(r.t, fmt.Sprint(copies, " of the server to run"), func() bool {
+		pids = r.server.Processes()
+		return len(pids) == copies
+	})
+	return pids
 }
 
 func (r *rig) kill() {
 	r.t.Helper()
-	r.wantRunning(1)
-	must(r.t, syscall.Kill(r.server.Processes()[0], syscall.SIGKILL))
+	must(r.t, syscall.Kill(r.awaitRunning(1)[0], syscall.SIGKILL))
 }
 
 // descendants returns the processes below one whose command holds the text.
@@ -120,7 +130,7 @@ func TestFirstCallsShareOneStartAndMeetTheLiveList(t *testing.T) {
 			r.Post("subscriptions/listen", `{"notifications":{"toolsListChanged":true}}`)
 			r.Await("notifications/subscriptions/acknowledged")
 		}
-		r.wantRunning(0)
+		r.wantNoneRunning()
 
 		r.offer(puppet.Tool("add", "Changed."))
 		var ids []string
@@ -131,7 +141,7 @@ func TestFirstCallsShareOneStartAndMeetTheLiveList(t *testing.T) {
 		for _, id := range ids {
 			wantOK(t, r.Answer(id))
 		}
-		r.wantRunning(1)
+		r.awaitRunning(1)
 		r.Await("notifications/tools/list_changed")
 		r.Close()
 
@@ -139,7 +149,7 @@ func TestFirstCallsShareOneStartAndMeetTheLiveList(t *testing.T) {
 		r.wantTools("echo", notice)
 		r.user.Approve("demo")
 		r.wantTools("add", "echo")
-		r.wantRunning(0)
+		r.wantNoneRunning()
 	})
 }
 
@@ -152,7 +162,7 @@ func TestWhateverCanChangeAListMissesTheSnapshot(t *testing.T) {
 	wantStart := func(revision, capabilities string, more ...string) {
 		t.Helper()
 		next := r.open(revision, capabilities, append(more, usual...)...)
-		next.wantRunning(1)
+		next.awaitRunning(1)
 		next.Close()
 	}
 	snapshots, _ := filepath.Glob(filepath.Join(r.user.Home, ".local/state/stockade/snapshots/demo/*"))
@@ -255,7 +265,7 @@ func TestAWakeGoesByTheSettingsOfThatMoment(t *testing.T) {
 	time.Sleep(time.Second) // within which a launch counts as just made
 	r.user.WriteFile(".config/stockade/servers/demo.toml", "deny_tool = [")
 	wantRefused(t, r.Call("risky", `{}`), "start_failed")
-	r.wantRunning(0)
+	r.wantNoneRunning()
 	r.user.WriteFile(".config/stockade/servers/demo.toml", `deny_tool = ["risky"]`)
 	wantRefused(t, r.Call("risky", `{}`), "tool_denied")
 	r.settle()
@@ -315,7 +325,7 @@ func TestAServerThatExitsOnDiscoverIsStartedAgain(t *testing.T) {
 		}
 		defer session.Close()
 	}
-	r.wantRunning(2)
+	r.awaitRunning(2)
 	wantEqual(t, statusOf(r.user, "demo").Get("attention").Raw, "false")
 }
 

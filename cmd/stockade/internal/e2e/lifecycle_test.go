@@ -20,11 +20,6 @@ var endings = map[string]func(*rig){
 	"SIGKILL": func(r *rig) { must(r.t, r.Process.Kill()); r.Wait() },
 }
 
-func (r *rig) wantNoProcesses() {
-	r.t.Helper()
-	harness.Eventually(r.t, "the server's processes to end", func() bool { return len(r.server.Processes()) == 0 })
-}
-
 func TestNothingOutlivesTheSupervisor(t *testing.T) {
 	t.Parallel()
 	for name, end := range endings {
@@ -37,7 +32,7 @@ func TestNothingOutlivesTheSupervisor(t *testing.T) {
 					t.Fatalf("want the server and its child, found %v", pids)
 				}
 				end(r)
-				r.wantNoProcesses()
+				r.awaitRunning(0)
 				// A killed supervisor's folder and cgroups go with the next start.
 				user.MustRun("doctor")
 				if left, _ := filepath.Glob(user.Home + "/.local/state/stockade/sandboxes/stockade-*"); left != nil {
@@ -60,7 +55,7 @@ func TestEndingMidStartLeavesNothingAndSpoilsNothing(t *testing.T) {
 				r.Post("tools/list", `{}`)
 				time.Sleep(delay)
 				end(r)
-				r.wantNoProcesses()
+				r.awaitRunning(0)
 			}
 			stubborn.script.Stubborn = false
 			stubborn.obey()

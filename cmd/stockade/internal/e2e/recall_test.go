@@ -20,11 +20,6 @@ const (
 	aResource  = `{"uri":"demo://note"}`
 )
 
-func (r *rig) awaitNoProcess() {
-	r.t.Helper()
-	harness.Eventually(r.t, "the server to be gone", func() bool { return len(r.server.Processes()) == 0 })
-}
-
 func (r *rig) awaitService() {
 	r.t.Helper()
 	harness.Eventually(r.t, "echo to work", func() bool { return r.Call("echo", `{}`).OK() })
@@ -61,7 +56,7 @@ func TestADenialEndsARunningServerUntilItIsLifted(t *testing.T) {
 
 			r.rule(admin, denyPuppet)
 			wantRefused(t, host.Answer(open), "floor_refused")
-			r.awaitNoProcess()
+			r.awaitRunning(0)
 			for method, params := range map[string]string{"resources/read": aResource, "tools/list": `{}`, "tools/call": `{"name":"echo"}`} {
 				answer := host.Request(method, params)
 				wantRefused(t, answer, "floor_refused")
@@ -122,14 +117,14 @@ func TestTheFirstPolicyOfAMachineReachesRunningServers(t *testing.T) {
 	host := r.open(legacy, noCapabilities)
 	r.rule(admin, denyPuppet)
 	arrive(host.Host)
-	r.awaitNoProcess()
+	r.awaitRunning(0)
 	wantRefused(t, host.Call("echo", `{}`), "floor_refused")
 }
 
 func TestOnlyAChangeOfItsSettingsRestartsAServer(t *testing.T) {
 	r, admin := governed(t, "", puppet.Script{})
 	host := r.open(legacy, noCapabilities)
-	before := r.server.Processes()
+	before := r.awaitRunning(1)
 	r.user.WriteFile(mySetting, "deny_tool = ['other']") // the user's own files wait for a restart
 	host.ship(admin, "deny = [{package = 'npm:other'}, {digest = 'sha256:"+fmt.Sprintf("%064d", 0)+"'}]\ncap.net = []\nlock.sampling = false\n", "first")
 	host.wantSameProcesses(before)
@@ -146,7 +141,7 @@ func TestOnlyAChangeOfItsSettingsRestartsAServer(t *testing.T) {
 func TestNewRegoJudgesWhatWasListedUnderTheOld(t *testing.T) {
 	r, admin := governed(t, "", withTools("add"))
 	host := r.open(legacy, noCapabilities)
-	before := r.server.Processes()
+	before := r.awaitRunning(1)
 	file := admin.WriteFile("policy.d/no.rego", "package stockade\ndeny contains \"no sums\" if input.tool == \"add\"\n")
 	host.Await("notifications/tools/list_changed")
 	wantRefused(t, host.Call("add", `{}`), "policy_denied")
@@ -158,7 +153,7 @@ func TestNewRegoJudgesWhatWasListedUnderTheOld(t *testing.T) {
 func TestAuditModeOnlyLogsWhatItWouldStop(t *testing.T) {
 	r, admin := governed(t, "", puppet.Script{})
 	host := r.open(legacy, noCapabilities)
-	before := r.server.Processes()
+	before := r.awaitRunning(1)
 	socket := filepath.Join(r.user.Dir, "log")
 	receiver, err := net.ListenPacket("unixgram", socket)
 	must(t, err)
@@ -177,7 +172,7 @@ func TestAuditModeOnlyLogsWhatItWouldStop(t *testing.T) {
 func TestAnInvalidPolicyStopsServersOnlyIfItLasts(t *testing.T) {
 	r, admin := governed(t, "", puppet.Script{})
 	host := r.open(legacy, noCapabilities)
-	before := r.server.Processes()
+	before := r.awaitRunning(1)
 	admin.WriteFile("policy.toml", "vers")
 	late := r.start("--name=late", "--scope=late")
 	time.Sleep(1200 * time.Millisecond) // long enough for both to see it, which nothing shows
@@ -186,7 +181,7 @@ func TestAnInvalidPolicyStopsServersOnlyIfItLasts(t *testing.T) {
 	host.wantSameProcesses(before)
 
 	admin.WriteFile("policy.toml", "vers")
-	r.awaitNoProcess()
+	r.awaitRunning(0)
 	wantRefused(t, host.Call("echo", `{}`), "floor_invalid")
 	r.rule(admin, "")
 	host.awaitService()
@@ -197,20 +192,20 @@ func TestAServerEndsWithItsManifestOrItsKey(t *testing.T) {
 	team := r.keygen("team")
 	manifest := r.manifest("team")
 	host := r.open(legacy, noCapabilities)
-	before := r.server.Processes()
+	before := r.awaitRunning(1)
 	admin.WriteFile("keys/team.pub", team)
 	file := admin.WriteFile("manifests/demo.json", manifest)
 	host.ship(admin, "allow = [{signed = true}]", "signed")
 	host.wantSameProcesses(before)
 
 	must(t, os.Remove(file))
-	r.awaitNoProcess()
+	r.awaitRunning(0)
 	wantRefused(t, host.Request("resources/read", aResource), "floor_refused")
 	admin.WriteFile("manifests/demo.json", manifest)
 	host.awaitService()
 
 	admin.WriteFile("keys/revoked/team.pub", team)
-	r.awaitNoProcess()
+	r.awaitRunning(0)
 	wantContains(t, host.Request("resources/read", aResource), "revoked key team")
 }
 
@@ -236,7 +231,7 @@ func TestADenialEndsEveryCopyUnderServe(t *testing.T) {
 		wantOK(t, c.post("tools/call", echo).next())
 	}
 	r.rule(admin, denyPuppet)
-	r.awaitNoProcess()
+	r.awaitRunning(0)
 	for _, c := range append(callers, c.as(bob)) { // which has no copy yet
 		response := c.post("resources/read", aResource)
 		answer := response.next()
