@@ -99,13 +99,14 @@ func (conn *connection) awaitEnd(s *session, server Server) {
 	}
 }
 
-// failRequests sends none of them again: each may have been done.
+// failRequests sends none again that the server may have had: it may have been done.
 func (conn *connection) failRequests(c *msgContext) {
 	final := conn == c.current
 	for _, r := range c.open.all() {
 		if final {
 			refuse(c, r, conn.dead)
 		} else if r.conn == conn && r.listen == nil {
+			takeBack(conn, r)
 			refuse(c, r, unsure(r, conn.dead))
 		}
 	}

@@ -16,6 +16,7 @@ type restarting struct {
 	fake    *fake
 	started chan *end
 	broken  atomic.Bool
+	wrap    func(Server) Server // optional
 }
 
 func (u *restarting) Start(context.Context) (Server, error) {
@@ -23,13 +24,20 @@ func (u *restarting) Start(context.Context) (Server, error) {
 		return nil, errors.New("the ledger is busy")
 	}
 	near, far := u.fake.start(u.t)
-	u.started <- near
+	if u.started <- near; u.wrap != nil {
+		return u.wrap(far), nil
+	}
 	return far, nil
 }
 
 func startRestarting(t *testing.T, changes ...func(*Options)) (*rig, *restarting) {
+	u := &restarting{}
+	return u.run(t, changes...), u
+}
+
+func (u *restarting) run(t *testing.T, changes ...func(*Options)) *rig {
 	t.Parallel()
-	u := &restarting{t: t, fake: listing(echo + "," + other), started: make(chan *end, 8)}
+	u.t, u.fake, u.started = t, listing(echo+","+other), make(chan *end, 8)
 	r := &rig{T: t, fake: u.fake, ledger: enrolled(t, u.fake), done: make(chan struct{})}
 	options := setup{ledger: r.ledger}.build(t, func(Event) {})
 	options.Restart = true
@@ -48,7 +56,7 @@ func startRestarting(t *testing.T, changes ...func(*Options)) (*rig, *restarting
 		<-r.done
 	})
 	r.server = <-u.started
-	return r, u
+	return r
 }
 
 // crash ends the server in the middle of a call, which must fail.

@@ -12,6 +12,8 @@ type Carrier interface {
 	// Failure is asked about each error that is read. If the carrier wrote that
 	// one in the server's place, it returns why.
 	Failure(id json.RawMessage) (why Refusal, own bool)
+	// Drained reports, after its end, that each request that it sent on has had its answer.
+	Drained() bool
 }
 
 // The reasons of a [Carrier] on which the filter acts, under [Options.Remote].
@@ -36,6 +38,14 @@ func carrierFailure(c *msgContext, m *wire.Message) error {
 		r.deliveries--
 	}
 	return carrierError{why.withCode(wire.CodeRefused)}
+}
+
+// takeBack unsends a request that reached its carrier only as that was ending a forgotten session.
+func takeBack(conn *connection, r *request) {
+	if r.atServer() && conn.dead.Reason == ReasonExpired && conn.carrier != nil && conn.carrier.Drained() {
+		delete(conn.sent, r.sentAs)
+		r.deliveries--
+	}
 }
 
 type carrierError struct{ *wire.Refusal }

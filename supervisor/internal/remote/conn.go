@@ -11,6 +11,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -63,6 +64,7 @@ type Conn struct {
 	mu       sync.Mutex
 	open     map[string]*request // by the key of their ids
 	failures map[string]*Failure // likewise, until the filter asks
+	handing  int                 // answers that may have left open, and not yet reached the filter
 	session  string
 	revision string // of a legacy session
 	postTo   string // where the messages go
@@ -180,6 +182,17 @@ func (c *Conn) take(key string) *request {
 	return r
 }
 
+// handOver keeps an expired session from ending until done is called.
+func (c *Conn) handOver() (done func()) {
+	count := func(n int) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.handing += n
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
 func (c *Conn) isOpen(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -188,6 +201,7 @@ func (c *Conn) isOpen(r *request) bool {
 
 // receive passes on what the server has sent in a response.
 func (c *Conn) receive(res *http.Response, messages ...interpose.Message) {
+	defer c.handOver()()
 	for _, m := range messages {
 		secrets := c.credentials
 		switch m.Method() {
@@ -232,6 +246,7 @@ func (c *Conn) write(line []byte) {
 
 // fail answers a request in the server's place, unless it has its answer.
 func (c *Conn) fail(r *request, why *Failure) {
+	defer c.handOver()()
 	if c.ctx.Err() != nil || !c.isOpen(r) || c.take(r.key) == nil {
 		return
 	}
@@ -285,16 +300,20 @@ func (c *Conn) expire() {
 	}
 	c.expired, c.session = true, ""
 	go func() {
-		defer c.end(errExpired)
+		defer c.end(errLeftOpen)
 		for began := time.Now(); time.Since(began) < expiryGrace && pause(c.ctx, 5*time.Millisecond); {
 			c.mu.Lock()
-			left := len(c.open) + len(c.failures)
+			left := len(c.open) + c.handing + len(c.failures)
 			if c.mu.Unlock(); left == 0 {
+				c.end(errExpired) // post has sent nothing since the expiry
 				return
 			}
 		}
 	}()
 }
+
+// Drained implements [interpose.Carrier].
+func (c *Conn) Drained() bool { return errors.Is(context.Cause(c.ctx), errExpired) }
 
 // pause reports false if ctx ends first.
 func pause(ctx context.Context, d time.Duration) bool {

@@ -50,7 +50,9 @@ func Unreachable(cause string) *Failure {
 }
 
 var (
-	errExpired  = &Failure{interpose.ReasonExpired, "has forgotten its session. The next request opens a new one."}
+	errExpired = &Failure{interpose.ReasonExpired, "has forgotten its session. The next request opens a new one."}
+	// errLeftOpen ends a forgotten session in which a request still awaits its answer.
+	errLeftOpen = new(*errExpired)
 	errCut      = &Failure{cut, "closed the connection before it had answered." + unknownEffect}
 	errTooLarge = &Failure{tooLarge, "sent a message that is larger than 64 MiB." + unknownEffect}
 )
